@@ -1,0 +1,1 @@
+"""Built-in plugins. Each is loaded through the `sketch_plugin` entry point."""

@@ -1,0 +1,1 @@
+"""Retune a StyleGAN2 pickle from a few hand sketches."""

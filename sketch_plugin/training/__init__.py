@@ -1,0 +1,1 @@
+"""Training runs: options, the runner and the methods that it drives."""

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def _folder_or_skip(variable, what, default=""):
+    folder = os.environ.get(variable, default)
+    if not folder or not Path(folder).is_dir():
+        pytest.skip(f"needs {what}: set {variable}")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def host_checkout():
+    """An unmodified checkout of stylegan2-ada-pytorch. Copy it before changing it."""
+    return _folder_or_skip("SKETCHGAN_TEST_HOST", "a checkout of stylegan2-ada-pytorch")
+
+
+@pytest.fixture(scope="session")
+def peer_checkout():
+    return _folder_or_skip("SKETCHGAN_TEST_GANSKETCHING", "a checkout of GANSketching")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    beside_checkout = Path(__file__).parents[2] / "shared" / "data"
+    return _folder_or_skip("SKETCHGAN_TEST_DATA", "the real sketches and photos", beside_checkout)

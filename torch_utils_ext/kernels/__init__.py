@@ -1,0 +1,1 @@
+"""Builds and launches the sources in `cuda/`, on a GPU or on the CPU."""
