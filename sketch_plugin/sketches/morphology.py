@@ -1,0 +1,45 @@
+"""Small image operations that several cleaning steps share. Masks are boolean arrays."""
+
+import cv2
+import numpy as np
+
+
+def local_max(image: np.ndarray, side: int) -> np.ndarray:
+    return cv2.dilate(image, np.ones((side, side), np.uint8))
+
+
+def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return local_max(mask.view(np.uint8), 2 * pixels + 1).view(bool)
+
+
+def close(image: np.ndarray, side: int) -> np.ndarray:
+    """Paint over dark marks narrower than `side`. Steps, such as a shadow's edge, stay put."""
+    return cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
+
+
+def strongest_channel(image: np.ndarray) -> np.ndarray:
+    # Many times faster than `image.max(axis=2)`.
+    red, green, blue = cv2.split(image)
+    return np.maximum(np.maximum(red, green), blue)
+
+
+def label(mask: np.ndarray) -> np.ndarray:
+    """The connected parts of the mask, numbered from 1."""
+    return cv2.connectedComponents(mask.view(np.uint8))[1]
+
+
+def parts_touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    labels = label(mask)
+    chosen = np.zeros(labels.max() + 1, bool)
+    chosen[labels[seeds & mask]] = True
+    return chosen.take(labels)
+
+
+def largest_outline(mask: np.ndarray) -> np.ndarray:
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return max(outlines, key=cv2.contourArea)
+
+
+def coordinates(mask: np.ndarray) -> np.ndarray:
+    """int32 [P, (x, y)] in row order. The mask must not be empty."""
+    return cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2)

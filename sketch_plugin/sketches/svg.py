@@ -1,0 +1,45 @@
+"""SVG to PNG, reading nothing but the SVG itself."""
+
+from xml.etree import ElementTree
+
+import resvg_py
+
+from . import limits
+from .decoding import WORKING_SIDE
+from .drawing import BadSketch
+
+
+def rasterise(data: bytes) -> bytes:
+    limits.require_at_most(len(data), limits.SVG_BYTES, "bytes of SVG", "export it as PNG")
+    try:
+        root = ElementTree.fromstring(data)
+        _check_depth(root)
+        _drop_linked_images(root)
+        return resvg_py.svg_to_bytes(
+            ElementTree.tostring(root, encoding="unicode"),
+            width=WORKING_SIDE,
+            height=WORKING_SIDE,
+            dpi=96,
+            skip_system_fonts=True,
+        )
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise BadSketch(f"is not a valid SVG ({error}); export it again") from error
+
+
+def _check_depth(root: ElementTree.Element) -> None:
+    level = [root]
+    for _ in range(limits.SVG_DEPTH):
+        level = [child for element in level for child in element]
+    if level:
+        raise BadSketch(f"nests elements over {limits.SVG_DEPTH} deep; ungroup them")
+
+
+def _drop_linked_images(root: ElementTree.Element) -> None:
+    """resvg opens any path that an image links to. Other elements link only within the file."""
+    for element in root.iter():
+        if element.tag.lower().endswith("image"):  # <image> and <feImage>
+            element.attrib = {
+                key: value
+                for key, value in element.attrib.items()
+                if not key.endswith("href") or value.startswith("data:image/")
+            }
