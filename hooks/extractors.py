@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 @hookimpl
 def sketchgan_extractors() -> list[ExtractorSpec]:
     # Imported late because `sketchgan --help` loads this module and must not wait for torch.
-    from sketch_plugin.extractors import ExtractorSpec
-    from sketch_plugin.extractors.contour import Contour
+    from sketch_plugin.extractors.builtin import BUILTIN_SPECS
 
-    return [ExtractorSpec("contour", Contour)]
+    return list(BUILTIN_SPECS)

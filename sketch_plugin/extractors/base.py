@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sketch_plugin.errors import UserError
+
 Weights = Mapping[str, Tensor]
 
 
@@ -30,7 +32,7 @@ class Extractor(torch.nn.Module, ABC):
         if zoom <= 1:
             return self.draw(photos.expand(-1, 3, -1, -1))
         sketches = self.draw(F.avg_pool2d(photos, zoom).expand(-1, 3, -1, -1))
-        with full_precision(photos):
+        with no_autocast(photos):
             enlarged = F.interpolate(sketches, scale_factor=zoom, mode="bilinear")
         # Enlarging smears a stroke's rim over `zoom` pixels, and that blur alone would let a
         # discriminator tell these drawings from the user's.
@@ -57,6 +59,18 @@ class ExtractorSpec:
     """A checkpoint with all these keys is taken to be this extractor's."""
 
 
-def full_precision(like: Tensor) -> torch.autocast:
+def no_autocast(like: Tensor) -> torch.autocast:
     """Suspends the caller's autocast on that tensor's device."""
     return torch.autocast(like.device.type, enabled=False)
+
+
+def copy_weights(layers: Mapping[str, torch.nn.Module], weights: Weights) -> None:
+    """Fills each layer's parameters from the checkpoint's tensors under that layer's key."""
+    for prefix, layer in layers.items():
+        for key, parameter in layer.named_parameters(prefix):
+            if key not in weights or weights[key].shape != parameter.shape:
+                raise UserError(
+                    f"has no tensor {key} of shape {list(parameter.shape)}; "
+                    "pass the checkpoint that the authors published"
+                )
+            parameter.requires_grad_(False).copy_(weights[key])

@@ -1,72 +1,86 @@
 """Outlines without weights: Canny's steps, each replaced by a differentiable one."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sketch_plugin.extractors.base import Extractor, full_precision
+from sketch_plugin.extractors.base import Extractor, no_autocast
 
-_TOE = 0.1
-_NOISE = 0.02
-_REL = 0.3
-_TEX = 1.5
-_SIG = 0.5
-_CH = 2.0
+# Of the range from black to white. Above it, brightness counts by ratio; below, it fades out.
+_SHADOW_LEVEL = 0.05
+# Of the same range, per pixel: a slope that is never an edge, however plain the photo.
+_NOISE_SLOPE = 0.01
 
 
 class Contour(Extractor):
+    """Inks the pixels near a crest of the colour gradient that stands out from its surroundings.
+
+    Contrast decides only whether a stroke is drawn. Its width and darkness come from the
+    distance to the crest, so strokes are even, and their gradients move the edge under them.
+    """
+
     max_size = 128
     drawn_width_px = 1.5
 
     def draw(self, photos: Tensor) -> Tensor:
-        with full_precision(photos):
-            size = photos.shape[-1]
+        with no_autocast(photos):  # Second differences need more digits than bfloat16 has.
             colours = _opponent_colours(photos.contiguous())
-            blur = _gaussian_matrix(colours, _SIG + size / 128)
-            (slope,) = torch.gradient(blur, dim=0)
-            dx, dy = blur @ colours @ slope.T, slope @ colours @ blur.T
-            xx, xy, yy = ((a * b).sum(1, keepdim=True) for a, b in ((dx, dx), (dx, dy), (dy, dy)))
+            blur = _blur_matrix(colours, sigma_px=0.5 + photos.shape[-1] / 192)
+            (derivative,) = torch.gradient(blur, dim=0)
+            dx, dy = blur @ colours @ derivative.T, derivative @ colours @ blur.T
+            # The structure tensor: summed over channels, opposite slopes do not cancel.
+            xx, xy, yy = (product.sum(1, keepdim=True) for product in (dx * dx, dx * dy, dy * dy))
             energy = xx + yy + 1e-6
-            strength = energy.sqrt()
-            distance = _distance_to_crest(strength, xx / energy, xy / energy, yy / energy)
-            coverage = (self.drawn_width_px / 2 + 0.5 - distance).clamp(0, 1)
-            return 1 - 2 * coverage * _salience(strength)
+            slope = energy.sqrt()
+            distance_px = _distance_to_crest(slope, xx / energy, xy / energy, yy / energy)
+            coverage = (self.drawn_width_px / 2 + 0.5 - distance_px).clamp(0, 1)
+            return 1 - 2 * coverage * _salience(slope)
 
 
 def _opponent_colours(photos: Tensor) -> Tensor:
-    red, green, blue = torch.asinh((photos + 1) / (2 * _TOE)).unbind(1)
-    return (
-        torch.stack(
-            [(red + green + blue) / 3, _CH * (red - green) / 2, _CH * (red + green - 2 * blue) / 4],
-            1,
-        )
-        / 3
-    )
+    """Lightness, red against green, and yellow against blue."""
+    # A generator's ripples below black are invisible in its pictures and must not draw.
+    red, green, blue = ((photos.clamp(-1, 1) + 1) / 2).unbind(1)
+    grey = (red + green + blue) / 3
+    # The logarithm parts dark objects from a darker ground; the linear share keeps bright edges.
+    lifted = (1 + (grey / _SHADOW_LEVEL) ** 2).log() / math.log(1 + _SHADOW_LEVEL**-2)
+    return torch.stack([0.6 * lifted + 0.4 * grey, red - green, (red + green) / 2 - blue], 1)
 
 
-def _gaussian_matrix(images: Tensor, sigma_px: float) -> Tensor:
+def _blur_matrix(images: Tensor, sigma_px: float) -> Tensor:
+    """A Gaussian blur along one axis. As a matrix it needs no padding and beats a thin conv."""
     position = torch.arange(images.shape[-1], device=images.device, dtype=images.dtype)
-    return F.threshold(
-        (-0.5 * ((position[:, None] - position) / sigma_px) ** 2).softmax(1), 1e-6, 0
-    )
+    exponent = -0.5 * ((position[:, None] - position) / sigma_px) ** 2
+    # The far tails would be denormal numbers, which stall a CPU.
+    return F.threshold(exponent, -10, -math.inf).softmax(1)
 
 
-def _distance_to_crest(strength: Tensor, xx: Tensor, xy: Tensor, yy: Tensor) -> Tensor:
-    height = F.pad((strength + _NOISE / 4).log(), (1, 1, 1, 1), mode="replicate")
-    across = (height[..., 2:] - height[..., :-2]) / 2
-    hx, hy = across[..., 1:-1, :], (height[..., 2:, 1:-1] - height[..., :-2, 1:-1]) / 2
-    hxx = height[..., 1:-1, :].diff(n=2, dim=-1)
-    hyy = height[..., 1:-1].diff(n=2, dim=-2)
-    hxy = (across[..., 2:, :] - across[..., :-2, :]) / 2
-    rise = (xx * hx * hx + 2 * xy * hx * hy + yy * hy * hy).clamp(min=0)
+def _distance_to_crest(slope: Tensor, xx: Tensor, xy: Tensor, yy: Tensor) -> Tensor:
+    """The length of a Newton step across the edge, whose normal's outer product is xx, xy, yy.
+
+    The slope across a blurred step is a Gaussian, so on its logarithm one step is exact.
+    """
+    height = F.pad((slope + _NOISE_SLOPE / 2).log(), (1, 1, 1, 1), mode="replicate")
+    rows, columns = height[..., 1:-1, :], height[..., 1:-1]
+    hx, hy = _central_difference(rows, -1), _central_difference(columns, -2)
+    hxx, hyy = rows.diff(n=2, dim=-1), columns.diff(n=2, dim=-2)
+    hxy = _central_difference(_central_difference(height, -1), -2)
+    # The two floors put plains and valleys, where the step is 0 / 0, ten pixels from any crest.
+    rise = (xx * hx * hx + 2 * xy * hx * hy + yy * hy * hy + 1e-4).sqrt()
     bend = -(xx * hxx + 2 * xy * hxy + yy * hyy)
-    return (rise + 1e-4).sqrt() / bend.clamp(min=1e-3)
+    return rise / bend.clamp(min=1e-3)
 
 
-def _salience(strength: Tensor) -> Tensor:
-    size = strength.shape[-1]
-    near = _gaussian_matrix(strength, 1 + size / 32)
-    texture = near @ strength @ near.T
-    typical = (strength**3).sum((2, 3), keepdim=True) / (strength**2).sum((2, 3), keepdim=True)
-    threshold = _NOISE / 2 + _REL * typical + _TEX / 3 * texture
-    return F.hardsigmoid(12 * (strength / threshold - 1))
+def _central_difference(x: Tensor, dim: int) -> Tensor:
+    length = x.shape[dim] - 2
+    return (x.narrow(dim, 2, length) - x.narrow(dim, 0, length)) / 2
+
+
+def _salience(slope: Tensor) -> Tensor:
+    """1 where the slope beats both the photo's typical edge and the texture nearby, else 0."""
+    typical = slope.square().sum((2, 3), keepdim=True) / slope.sum((2, 3), keepdim=True)
+    blur = _blur_matrix(slope, sigma_px=1 + slope.shape[-1] / 32)
+    threshold = _NOISE_SLOPE + 0.4 * typical + 0.5 * (blur @ slope @ blur.T)
+    return (3 * (slope / threshold - 1) + 0.6).clamp(0, 1)

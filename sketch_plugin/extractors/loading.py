@@ -1,7 +1,9 @@
 """From the value of `--sketch-extractor` to an extractor."""
 
 import warnings
+import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import safetensors.torch
@@ -52,7 +54,7 @@ def _read_weights(path: Path) -> Weights:
             with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
                 content = torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:  # Damaged bytes surface as almost any type of exception.
-        raise UserError(_why_unreadable(head, error)) from error
+        raise UserError(_why_unreadable(path, head, error)) from error
     items = content.items() if isinstance(content, Mapping) else ()
     weights = {str(k).removeprefix("module."): v for k, v in items if torch.is_tensor(v)}
     if not weights:
@@ -62,13 +64,14 @@ def _read_weights(path: Path) -> Weights:
     return weights
 
 
-def _why_unreadable(head: bytes, error: Exception) -> str:
+def _why_unreadable(path: Path, head: bytes, error: Exception) -> str:
     if head.lstrip().startswith(b"<"):
         return "is a web page, not a checkpoint; download the file itself in a browser"
     if head.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not a checkpoint; run `git lfs pull`"
     if "GLOBAL" in str(error):
         return "holds Python objects, which are never run here; pass a plain state dict"
-    if head.startswith(b"PK") and "subdirectory" in str(error):
-        return "is an archive; unpack it and pass the checkpoint inside"
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if not any(name.endswith("/data.pkl") for name in archive.namelist()):
+            return "is an archive; unpack it and pass the checkpoint inside"
     return "is cut short or is not a .pth or .safetensors checkpoint; download it again"
