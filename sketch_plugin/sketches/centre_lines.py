@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from .morphology import coordinates, local_max, parts_touching
+from .morphology import coordinates, label, local_max
 
 # Ink with a larger radius, as a share of the drawing's longer side, did not come from a pen.
 _WIDEST_PEN_RADIUS = 0.045
 _FILL_TO_PEN_RATIO = 2.5
+_MOST_FILL_AREA_IN_RADII = 20
 _SMOOTHING_PASSES = 4
 
 
@@ -29,7 +30,14 @@ def _hollow_fills(ink: np.ndarray) -> np.ndarray:
     cores = depth > min(_FILL_TO_PEN_RATIO * pen_radius + 2, widest)
     if not cores.any():
         return ink
-    return ink & ~parts_touching(depth > 1.4 * pen_radius + 1, cores)
+    interiors = label(depth > 1.4 * pen_radius + 1)
+    radii = np.zeros(interiors.max() + 1, np.float32)
+    np.maximum.at(radii, interiors[cores], depth[cores])
+    # Long, even parts are strokes of a second, thicker pen.
+    compact = np.bincount(interiors.ravel()) < _MOST_FILL_AREA_IN_RADII * radii**2
+    is_fill = compact | (radii > widest)
+    is_fill[0] = False
+    return ink & ~is_fill.take(interiors)
 
 
 def _link(skeleton: np.ndarray) -> np.ndarray:

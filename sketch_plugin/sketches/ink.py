@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 
-from .morphology import grow, local_max, parts_touching
+from .morphology import edge_of, grow, local_max, parts_touching
 
-_FAINTEST_INK = 8
-# As shares of the pen's contrast: a stroke must reach the first, and may fade to the second.
-_SURE, _PLAUSIBLE = 0.3, 0.15
+_FAINTEST_INK = 8  # of 255
+_FADED = 0.15  # of the pen's contrast
 
 
 def ridges(contrast: np.ndarray) -> np.ndarray:
@@ -20,17 +19,24 @@ def pen_contrast(contrast: np.ndarray) -> float:
     return float(np.percentile(values, 95)) if values.size else 0
 
 
-def find_ink(contrast: np.ndarray) -> np.ndarray:
+def find_ink(contrast: np.ndarray, faintest_stroke: float) -> np.ndarray:
+    """Strokes that somewhere reach this share of the pen's contrast, followed as they fade."""
     pen = pen_contrast(contrast)
-    plausible = ridges(contrast) & (contrast > int(_PLAUSIBLE * pen))
-    return parts_touching(plausible, contrast > int(_SURE * pen))
+    plausible = ridges(contrast) & (contrast > int(_FADED * pen))
+    return parts_touching(plausible, contrast > int(faintest_stroke * pen))
 
 
-def without_specks(ink: np.ndarray) -> np.ndarray:
-    """Drop dust: small marks away from every stroke. Dots within the drawing stay."""
+def without_specks(ink: np.ndarray, page: np.ndarray, largest_speck: float) -> np.ndarray:
+    """Drop dust and the page's edge, which would spoil the fit. Dots within the drawing stay.
+
+    `largest_speck` is a share of the picture's longer side.
+    """
     side = max(ink.shape)
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(ink.view(np.uint8))
-    is_stroke = boxes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) > side / 30
+    extents = boxes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) / side
+    pixels_at_edge = np.bincount(labels[edge_of(page) & ink], minlength=len(boxes))
+    is_stroke = extents > np.where(pixels_at_edge, 5 * largest_speck, largest_speck)
+    is_stroke &= pixels_at_edge < boxes[:, cv2.CC_STAT_AREA]
     strokes = ink & is_stroke.take(labels)
     left, top, width, height = cv2.boundingRect(strokes.view(np.uint8))
     near = grow(strokes, side // 50)

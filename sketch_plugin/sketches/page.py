@@ -3,46 +3,83 @@
 import cv2
 import numpy as np
 
-from .morphology import close, grow, label, largest_outline, strongest_channel
+from .morphology import close, filled_hull, grow, label, largest_outline, strongest_channel
 
 # A phone's main camera, 26 mm in 35 mm terms.
 _FOCAL_LENGTH_IN_DIAGONALS = 0.6
 _SMALLEST_PAGE = 0.08
-_EDGE_MARGIN_PX = 4
+_EDGE_MARGIN_PX = 5
+# Gaps of twice this in the outline of the page are closed.
+_EDGE_GAP_PX = 6
 
 
 def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The photo, seen square-on if the page's four corners show, and a mask of the page."""
     region = _page_region(photo)
-    hull = cv2.convexHull(largest_outline(region))
-    if cv2.contourArea(hull) < _SMALLEST_PAGE * region.size:
-        return photo, np.ones_like(region)
-    page = cv2.fillConvexPoly(np.zeros(region.shape, np.uint8), hull, (1,))
+    page = filled_hull(region)
+    # A hull that mostly spans gaps in the region surrounds part of a shaded drawing, not a page.
+    rim = page & grow(~page, 1)
+    if page.mean() < _SMALLEST_PAGE or (rim & ~grow(region, 8)).sum() > 0.5 * rim.sum():
+        return photo, np.ones_like(page)
+    hull = largest_outline(page)
     corners = cv2.approxPolyDP(hull, 0.02 * cv2.arcLength(hull, True), True).reshape(-1, 2)
-    all_in_view = ((corners > 0) & (corners < np.array(region.shape[::-1]) - 1)).all()
+    all_in_view = ((corners > 0) & (corners < np.array(page.shape[::-1]) - 1)).all()
     if len(corners) == 4 and all_in_view:
-        transform, size = _square_on(corners, region.shape)
+        transform, size = _square_on(corners, page.shape)
         photo = cv2.warpPerspective(photo, transform, size, borderMode=cv2.BORDER_REPLICATE)
-        page = cv2.warpPerspective(page, transform, size, flags=cv2.INTER_NEAREST)
-    return photo, ~grow(page == 0, _EDGE_MARGIN_PX)
+        page = cv2.warpPerspective(page.view(np.uint8), transform, size) > 0
+    return photo, ~grow(~page, _EDGE_MARGIN_PX)
 
 
 def _page_region(photo: np.ndarray) -> np.ndarray:
     """The large, bright, central area that no sharp edge crosses once strokes are painted out."""
     blank = close(cv2.blur(photo, (3, 3)), max(photo.shape) // 40 | 1)
-    near, far = (
-        strongest_channel(cv2.morphologyEx(blank, cv2.MORPH_GRADIENT, np.ones((n, n), np.uint8)))
-        for n in (5, 17)
-    )
-    brightness = cv2.cvtColor(blank, cv2.COLOR_RGB2GRAY)
-    # A page's edge completes its step within a few pixels. A shadow's edge is soft.
-    edges = (near > brightness // 24 + 3) & (near > far // 2)
-    labels = label(~grow(edges, 2))
+    # Painting out strokes leaves false steps on a slope of light, which the median does not share.
+    edges = _sharp_edges(blank) & grow(_sharp_edges(cv2.medianBlur(photo, 5)), 1)
+    labels = label(~grow(edges, _EDGE_GAP_PX))
+    if not labels.any():
+        return np.ones_like(edges)
+    sample = np.s_[::4, ::4]
     rows, columns = (np.hanning(side + 2)[1:-1:4] for side in labels.shape)
-    weights = np.outer(rows, columns) * (brightness[::4, ::4] + 1.0) ** 2
-    scores = np.bincount(labels[::4, ::4].ravel(), weights.ravel(), minlength=2)
-    region = labels == 1 + scores[1:].argmax()
-    return region if region.any() else ~region
+    weights = np.outer(rows, columns) * (blank[sample].mean(axis=2) + 1) ** 2
+    lit = 1 + int(np.bincount(labels[sample].ravel(), weights.ravel(), 2)[1:].argmax())
+    shaded = _same_sheet(lit, labels[sample], photo[sample], blank[sample])
+    return grow(np.isin(labels, [lit, *shaded]), _EDGE_GAP_PX + 2)
+
+
+def _sharp_edges(image: np.ndarray) -> np.ndarray:
+    """A page's edge completes its step within a few pixels. Most shadows' edges are softer."""
+    near, far = (
+        strongest_channel(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((n, n), np.uint8)))
+        for n in (5, 15)
+    )
+    return (near > cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) // 24 + 3) & (near > far // 2)
+
+
+def _same_sheet(lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarray) -> list[int]:
+    """Regions cut off by a hard shadow: beside the lit one, of its hue, and no rougher."""
+
+    def hue_and_roughness(region: np.ndarray) -> tuple[np.ndarray, float]:
+        colour = np.median(blank[region], axis=0) + 1
+        return colour / colour.sum(), float(np.median(cv2.subtract(blank, photo)[region]))
+
+    seed = labels == lit
+    if not seed.any():
+        return []
+    hue, roughness = hue_and_roughness(seed)
+    shaded = []
+    for index in np.setdiff1d(labels[grow(seed, _EDGE_GAP_PX)], [0, lit]):
+        region = labels == index
+        if region.mean() < 0.02:
+            continue
+        other_hue, other_roughness = hue_and_roughness(region)
+        alike = np.abs(other_hue - hue).max() < 0.04 and other_roughness <= roughness + 1
+        surrounds = filled_hull(region)[seed].mean() > 0.7
+        both = grow(region | seed, _EDGE_GAP_PX // 2)
+        completes = both[filled_hull(both)].mean() > 0.85
+        if alike and completes and not surrounds:
+            shaded.append(int(index))
+    return shaded
 
 
 def _square_on(corners: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, tuple[int, int]]:

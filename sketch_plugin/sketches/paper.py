@@ -3,25 +3,42 @@
 import cv2
 import numpy as np
 
-from .morphology import close, grow, parts_touching, strongest_channel
+from .ink import find_ink, without_specks
+from .morphology import close, edge_of, grow, parts_touching, strongest_channel
 from .page import find_page
+from .ruling import without_ruling
 
-_GRAIN_DEVIATIONS = 4
+_GRAIN_DEVIATIONS = 5
+# Both are higher than on a canvas, since paper has smudges, show-through and punched holes.
+_FAINTEST_STROKE = 0.3
+_LARGEST_SPECK = 1 / 30
 
 
-def paper_contrast(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """uint8 [H, W]: the share of the light that the ink takes away. Also a mask of the page."""
+def ink_on_paper(photo: np.ndarray) -> np.ndarray:
+    """The mask of the drawing, on the page as seen square-on."""
     if _is_light_on_dark(photo):
         photo = cv2.bitwise_not(photo)
     photo, page = find_page(photo)
-    if not page.any():
-        return np.zeros(page.shape, np.uint8), page
-    photo = cv2.GaussianBlur(photo, (0, 0), 0.8)
-    contrast = strongest_channel(~cv2.divide(photo, _bare_paper(photo, page), scale=255))
-    # The lower half of the values is bare paper, however much has been drawn.
-    low, middle = np.percentile(contrast[page][::7], [16, 50])
-    grain = middle + _GRAIN_DEVIATIONS * max(middle - low, 1)
-    return np.where(page & (contrast > grain), contrast - np.uint8(middle), np.uint8(0)), page
+    contrast, grain = _contrast_and_grain(cv2.GaussianBlur(photo, (0, 0), 0.8), page)
+    # Long lines can be told from grain at a lower contrast than strokes can.
+    contrast = without_ruling(contrast * (page & (contrast > grain // 2)), page, "paper")
+    ink = find_ink(contrast * (contrast > 0.7 * grain), _FAINTEST_STROKE)
+    return without_specks(parts_touching(ink, contrast > 1.3 * grain), page, _LARGEST_SPECK)
+
+
+def _contrast_and_grain(photo: np.ndarray, page: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """uint8 [H, W] each: the share of the light that is missing, and how much noise explains."""
+    paper = _bare_paper(photo, page)
+    # Even on squared paper the lowest quarter of the values is bare, and these two percentiles
+    # are about one deviation apart.
+    darkening = cv2.subtract(paper, photo)
+    lowest, low = np.percentile(strongest_channel(darkening)[page][::7], [5, 25])
+    noise = np.full(page.shape, min(255, _GRAIN_DEVIATIONS * max(low - lowest, 1)), np.uint8)
+    darkening = cv2.subtract(darkening, np.full_like(darkening, low))
+    return (
+        strongest_channel(cv2.divide(darkening, paper, scale=255)),
+        cv2.divide(noise, cv2.cvtColor(paper, cv2.COLOR_RGB2GRAY), scale=255),
+    )
 
 
 def _is_light_on_dark(photo: np.ndarray) -> bool:
@@ -38,8 +55,8 @@ def _bare_paper(photo: np.ndarray, page: np.ndarray) -> np.ndarray:
     side = max(page.shape)
     paper = close(photo, side // 25 | 1)
     # What is still dark is a shadow if it comes in from outside, and otherwise a filled shape.
-    surroundings = close(paper, side // 2 | 1)
-    dark = strongest_channel(~cv2.divide(paper, surroundings, scale=255)) > 100
-    outside = grow(np.pad(~page, 1, constant_values=True), 2)[1:-1, 1:-1]
-    fills = grow(dark & ~parts_touching(dark, outside), 3)
+    coarse = close(paper[::8, ::8], side // 16 | 1)
+    surroundings = cv2.resize(coarse, page.shape[::-1])
+    dark = strongest_channel(cv2.bitwise_not(cv2.divide(paper, surroundings, scale=255))) > 100
+    fills = grow(dark & ~parts_touching(dark, edge_of(page)), 3)
     return cv2.copyTo(surroundings, fills.view(np.uint8), paper)

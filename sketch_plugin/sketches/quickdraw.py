@@ -1,5 +1,6 @@
 """Quick, Draw! ndjson: one drawing a line, each stroke `[xs, ys]` or `[xs, ys, times]`."""
 
+import codecs
 import json
 from collections.abc import Iterator
 
@@ -14,7 +15,8 @@ _LARGEST_COORDINATE = 1e12
 
 def read_ndjson(data: bytes, placement: Placement) -> Iterator[tuple[int, np.ndarray]]:
     """The line number and placed segments of each drawing."""
-    lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
+    numbered = enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1)
+    lines = [(number, line) for number, line in numbered if line.strip()]
     if not lines:
         raise BadSketch("holds no drawings; give one Quick, Draw! record a line")
     limits.require_at_most(len(lines), limits.SKETCHES, "sketches", "keep fewer lines")
@@ -40,7 +42,8 @@ def _parse(line: bytes) -> np.ndarray:
         raise BadSketch("is not valid JSON; give one whole record a line, in UTF-8") from error
     start_x, start_y, end_x, end_y = [], [], [], []
     try:
-        for xs, ys, *_ in record["drawing"]:
+        for stroke in record["drawing"]:
+            xs, ys = stroke[:2] if len(stroke) == 3 else stroke
             if len(xs) != len(ys):
                 raise BadSketch(f"a stroke has {len(xs)} x and {len(ys)} y values; make them match")
             # A stroke of one point is a dot.

@@ -50,11 +50,13 @@ def _read_file(file: SketchFile, placement: Placement) -> dict[str, np.ndarray]:
 
         # Imported late: these load Pillow and OpenCV, which ndjson and `--help` do without.
         from .decoding import decode
-        from .svg import rasterise
+        from .svg import trace_svg
         from .tracing import trace
 
-        picture = decode(rasterise(file.read()) if suffix == ".svg" else file.read())
-        return {"": trace(picture, placement)}
+        data = file.read()
+        return {
+            "": trace_svg(data, placement) if suffix == ".svg" else trace(decode(data), placement)
+        }
 
 
 def _safe_stem(stem: str) -> str:

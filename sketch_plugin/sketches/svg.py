@@ -1,21 +1,23 @@
-"""SVG to PNG, reading nothing but the SVG itself."""
+"""SVG is drawn, then traced like any canvas. Nothing but the SVG itself is read."""
 
 from xml.etree import ElementTree
 
+import numpy as np
 import resvg_py
 
 from . import limits
-from .decoding import WORKING_SIDE
-from .drawing import BadSketch
+from .decoding import WORKING_SIDE, decode
+from .drawing import BadSketch, Placement
+from .tracing import trace
 
 
-def rasterise(data: bytes) -> bytes:
+def trace_svg(data: bytes, placement: Placement) -> np.ndarray:
     limits.require_at_most(len(data), limits.SVG_BYTES, "bytes of SVG", "export it as PNG")
     try:
         root = ElementTree.fromstring(data)
         _check_depth(root)
         _drop_linked_images(root)
-        return resvg_py.svg_to_bytes(
+        png = resvg_py.svg_to_bytes(
             ElementTree.tostring(root, encoding="unicode"),
             width=WORKING_SIDE,
             height=WORKING_SIDE,
@@ -24,6 +26,8 @@ def rasterise(data: bytes) -> bytes:
         )
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise BadSketch(f"is not a valid SVG ({error}); export it again") from error
+    has_canvas = "viewBox" in root.attrib or not root.get("width", "%").endswith("%")
+    return trace(decode(png), "fit" if placement == "auto" and not has_canvas else placement)
 
 
 def _check_depth(root: ElementTree.Element) -> None:

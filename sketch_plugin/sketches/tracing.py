@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .canvas import canvas_contrast, without_bars
+from .canvas import canvas_contrast, ink_on_canvas
 from .centre_lines import centre_lines
 from .drawing import BadSketch, Placement, fit, keep
-from .ink import find_ink, without_specks
-from .paper import paper_contrast
+from .paper import ink_on_paper
 
 # A canvas cropped by hand is seldom square to the pixel.
 _SQUARE_TOLERANCE = 0.02
@@ -16,13 +15,7 @@ def trace(picture: np.ndarray, placement: Placement) -> np.ndarray:
     height, width = picture.shape[:2]
     contrast = canvas_contrast(picture)
     composed = contrast is not None and abs(width / height - 1) <= _SQUARE_TOLERANCE
-    if contrast is None:
-        contrast, page = paper_contrast(picture)
-        ink = without_specks(find_ink(contrast))
-    elif composed:
-        ink = find_ink(contrast)
-    else:
-        ink = find_ink(without_bars(contrast))
+    ink = ink_on_paper(picture) if contrast is None else ink_on_canvas(contrast, composed)
     if not ink.any():
         raise BadSketch("is blank, or its strokes are too faint to find; remove or redraw it")
     segments = centre_lines(ink)
