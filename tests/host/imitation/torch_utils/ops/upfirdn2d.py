@@ -1,0 +1,6 @@
+failed_builds = []
+
+
+def _init():
+    failed_builds.append("no compiler")
+    return False

@@ -1,0 +1,6 @@
+_decorators = set()
+
+
+def persistent_class(cls):
+    _decorators.add(cls)
+    return cls
