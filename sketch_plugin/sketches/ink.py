@@ -16,7 +16,7 @@ def ridges(contrast: np.ndarray) -> np.ndarray:
 
 def pen_contrast(contrast: np.ndarray) -> float:
     values = contrast[contrast >= _FAINTEST_INK]
-    return float(np.percentile(values, 95)) if values.size else 0
+    return float(np.percentile(values, 99)) if values.size else 0
 
 
 def find_ink(contrast: np.ndarray, faintest_stroke: float) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Small image operations that several cleaning steps share. Masks are boolean arrays."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,12 @@ EDGE_SHARE = 0.015
 
 def local_max(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.dilate(image, np.ones((side, side), np.uint8))
+
+
+def local_range(image: np.ndarray, side: int) -> np.ndarray:
+    """The largest difference within each window, in any channel."""
+    window = np.ones((side, side), np.uint8)
+    return strongest_channel(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window))
 
 
 def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
@@ -25,8 +33,7 @@ def close(image: np.ndarray, side: int) -> np.ndarray:
 
 def strongest_channel(image: np.ndarray) -> np.ndarray:
     # Many times faster than `image.max(axis=2)`.
-    red, green, blue = cv2.split(image)
-    return np.maximum(np.maximum(red, green), blue)
+    return reduce(np.maximum, cv2.split(image))
 
 
 def label(mask: np.ndarray) -> np.ndarray:

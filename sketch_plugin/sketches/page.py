@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from .morphology import close, filled_hull, grow, label, largest_outline, strongest_channel
+from .morphology import close, filled_hull, grow, label, largest_outline, local_range
 
 # A phone's main camera, 26 mm in 35 mm terms.
 _FOCAL_LENGTH_IN_DIAGONALS = 0.6
 _SMALLEST_PAGE = 0.08
 _EDGE_MARGIN_PX = 5
 # Gaps of twice this in the outline of the page are closed.
-_EDGE_GAP_PX = 6
+_EDGE_GAP_PX = 10
 
 
 def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,31 +49,31 @@ def _page_region(photo: np.ndarray) -> np.ndarray:
 
 def _sharp_edges(image: np.ndarray) -> np.ndarray:
     """A page's edge completes its step within a few pixels. Most shadows' edges are softer."""
-    near, far = (
-        strongest_channel(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((n, n), np.uint8)))
-        for n in (5, 15)
-    )
-    return (near > cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) // 24 + 3) & (near > far // 2)
+    # An even slope of light spreads about three times as far in the wider window, and cancels.
+    step = cv2.subtract(local_range(image, 5), local_range(image, 15) // 3)
+    return step > cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) // 32 + 3
 
 
 def _same_sheet(lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarray) -> list[int]:
     """Regions cut off by a hard shadow: beside the lit one, of its hue, and no rougher."""
 
-    def hue_and_roughness(region: np.ndarray) -> tuple[np.ndarray, float]:
+    def colour_and_roughness(region: np.ndarray) -> tuple[np.ndarray, float]:
         colour = np.median(blank[region], axis=0) + 1
-        return colour / colour.sum(), float(np.median(cv2.subtract(blank, photo)[region]))
+        return colour, float(np.median(cv2.subtract(blank, photo)[region]))
 
     seed = labels == lit
     if not seed.any():
         return []
-    hue, roughness = hue_and_roughness(seed)
+    colour, roughness = colour_and_roughness(seed)
     shaded = []
     for index in np.setdiff1d(labels[grow(seed, _EDGE_GAP_PX)], [0, lit]):
         region = labels == index
         if region.mean() < 0.02:
             continue
-        other_hue, other_roughness = hue_and_roughness(region)
-        alike = np.abs(other_hue - hue).max() < 0.04 and other_roughness <= roughness + 1
+        other_colour, other_roughness = colour_and_roughness(region)
+        light = other_colour.sum() / colour.sum()
+        same_hue = np.abs(other_colour / light - colour).max() < 0.04 * colour.sum()
+        alike = same_hue and other_roughness <= roughness * max(light, 1) + 2
         surrounds = filled_hull(region)[seed].mean() > 0.7
         both = grow(region | seed, _EDGE_GAP_PX // 2)
         completes = both[filled_hull(both)].mean() > 0.85

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from .ink import find_ink, without_specks
-from .morphology import close, edge_of, grow, parts_touching, strongest_channel
+from .morphology import close, edge_of, grow, local_range, parts_touching, strongest_channel
 from .page import find_page
 from .ruling import without_ruling
 
@@ -19,16 +19,23 @@ def ink_on_paper(photo: np.ndarray) -> np.ndarray:
     if _is_light_on_dark(photo):
         photo = cv2.bitwise_not(photo)
     photo, page = find_page(photo)
-    contrast, grain = _contrast_and_grain(cv2.GaussianBlur(photo, (0, 0), 0.8), page)
+    photo = cv2.GaussianBlur(photo, (0, 0), 0.8)
+    paper = _bare_paper(photo, page)
+    contrast, grain = _contrast_and_grain(photo, paper, page)
     # Long lines can be told from grain at a lower contrast than strokes can.
     contrast = without_ruling(contrast * (page & (contrast > grain // 2)), page, "paper")
     ink = find_ink(contrast * (contrast > 0.7 * grain), _FAINTEST_STROKE)
-    return without_specks(parts_touching(ink, contrast > 1.3 * grain), page, _LARGEST_SPECK)
+    # Flecks appear along a hard shadow's edge, so a mark must also show on evenly lit paper.
+    evenly_lit = local_range(paper, 15) < strongest_channel(paper) // 6
+    return without_specks(
+        parts_touching(ink, (contrast > 1.3 * grain) & evenly_lit), page, _LARGEST_SPECK
+    )
 
 
-def _contrast_and_grain(photo: np.ndarray, page: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _contrast_and_grain(
+    photo: np.ndarray, paper: np.ndarray, page: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """uint8 [H, W] each: the share of the light that is missing, and how much noise explains."""
-    paper = _bare_paper(photo, page)
     # Even on squared paper the lowest quarter of the values is bare, and these two percentiles
     # are about one deviation apart.
     darkening = cv2.subtract(paper, photo)
@@ -44,10 +51,13 @@ def _contrast_and_grain(photo: np.ndarray, page: np.ndarray) -> tuple[np.ndarray
 def _is_light_on_dark(photo: np.ndarray) -> bool:
     """Strokes are the few pixels far from their surroundings: see which way they lie."""
     height, width = photo.shape[:2]
-    middle = photo[height // 5 : height - height // 5, width // 5 : width - width // 5]
+    middle = photo[height // 4 : height - height // 4, width // 4 : width - width // 4]
     grey = cv2.cvtColor(middle, cv2.COLOR_RGB2GRAY)
-    detail = grey.astype(np.float32) - cv2.medianBlur(grey, 31)
-    return bool(np.median(grey) < 128 and (detail * detail * detail).sum() > 0)
+    ground = cv2.medianBlur(grey, 31)
+    detail = grey.astype(np.float32) - ground
+    # The corners of a pale page on a dark desk would pass for light strokes.
+    detail *= local_range(ground, 31) < 24
+    return bool(np.percentile(ground, 80) < 128 and (detail * detail * detail).sum() > 0)
 
 
 def _bare_paper(photo: np.ndarray, page: np.ndarray) -> np.ndarray:

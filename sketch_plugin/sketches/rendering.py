@@ -1,6 +1,6 @@
 """Centre lines to anti-aliased pixels, at any size and stroke width."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -33,12 +33,10 @@ def render(drawings: Sequence[Drawing], size: int, stroke_width_px: float) -> np
 def _distance_to(segments: np.ndarray, size: int, reach: float) -> np.ndarray:
     """[size, size] distances to the nearest segment: exact up to `reach`, no less beyond it."""
     piece_length = max(reach, 1.0)
-    starts, steps = _cut(segments, piece_length)
     window = np.arange(int(piece_length + 2 * reach) + 1, dtype=np.float32)[:, None]
     squared = np.full(size * size, np.inf, np.float32)
     chunk = max(1, _DISTANCES_PER_CHUNK // len(window) ** 2)
-    for first in range(0, len(starts), chunk):
-        start, step = starts[first : first + chunk].T, steps[first : first + chunk].T
+    for start, step in _pieces(segments, piece_length, chunk):
         corner = np.ceil(np.minimum(start, start + step) - reach)
         columns = np.clip(corner[0] + window, 0, size - 1)[None]  # [1, window, pieces]
         rows = np.clip(corner[1] + window, 0, size - 1)[:, None]  # [window, 1, pieces]
@@ -50,11 +48,15 @@ def _distance_to(segments: np.ndarray, size: int, reach: float) -> np.ndarray:
     return np.sqrt(squared).reshape(size, size)
 
 
-def _cut(segments: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and steps of pieces no longer than `length`, so that one window size fits all."""
+def _pieces(
+    segments: np.ndarray, length: float, chunk: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """[2, chunk] starts and steps of pieces within `length`, so that one window size fits all."""
     spans = segments[:, 1] - segments[:, 0]
-    counts = (np.hypot(*spans.T) / length).astype(np.intp) + 1
-    steps = np.repeat(spans / counts[:, None], counts, axis=0)
-    ranks = np.arange(len(steps)) - np.repeat(np.cumsum(counts) - counts, counts)
-    starts = np.repeat(segments[:, 0], counts, axis=0) + ranks[:, None] * steps
-    return starts.astype(np.float32), steps.astype(np.float32)
+    counts = np.hypot(*spans.T) // length + 1
+    ends = np.cumsum(counts, dtype=np.int64)
+    for first in range(0, int(counts.sum(dtype=np.int64)), chunk):
+        pieces = np.arange(first, min(first + chunk, ends[-1]))
+        owners = np.searchsorted(ends, pieces, side="right")
+        step = spans[owners].T / counts[owners]
+        yield segments[owners, 1].T - (ends[owners] - pieces).astype(np.float32) * step, step

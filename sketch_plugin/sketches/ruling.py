@@ -10,7 +10,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from .ink import pen_contrast
+from .ink import pen_contrast, ridges
 from .morphology import local_max
 from .straight_lines import Family, Line, find_families, needle
 
@@ -80,6 +80,9 @@ def _erase(contrast: np.ndarray, families: list[Family], ceilings: list[np.ndarr
         kept = cv2.subtract(kept, printed)
         residue = np.maximum(residue, local_max(printed, 3) // 2)
     kept *= kept > residue
+    # Thick strokes would come out notched where the print crosses them.
+    plainly_ink = ridges(contrast) & (kept > 0) & (contrast // 2 > np.max(ceilings, axis=0))
+    kept = np.where(plainly_ink, contrast, kept)
     # Where the print was as dark as the ink, strokes have been cut. Rejoin the facing ends.
     bridges = [cv2.morphologyEx(kept, cv2.MORPH_CLOSE, needle(11, a)) for a in range(0, 180, 22)]
     return np.minimum(contrast, np.max(bridges, axis=0))

@@ -1,5 +1,6 @@
 """SVG is drawn, then traced like any canvas. Nothing but the SVG itself is read."""
 
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,6 +10,8 @@ from . import limits
 from .decoding import WORKING_SIDE, decode
 from .drawing import BadSketch, Placement
 from .tracing import trace
+
+_URL_ID = re.compile(r"""url\(\s*["']?#([^"')\s]+)""")
 
 
 def trace_svg(data: bytes, placement: Placement) -> np.ndarray:
@@ -31,11 +34,19 @@ def trace_svg(data: bytes, placement: Placement) -> np.ndarray:
 
 
 def _check_depth(root: ElementTree.Element) -> None:
-    level = [root]
+    """resvg recurses through children and links alike, and a long chain overflows its stack."""
+    by_id = {element.get("id"): element for element in root.iter()}
+
+    def below(element: ElementTree.Element) -> list[ElementTree.Element]:
+        ids = [value[1:] for key, value in element.items() if key.endswith("href")]
+        ids += _URL_ID.findall(" ".join(element.attrib.values()))
+        return [*element, *(by_id[name] for name in ids if name in by_id)]
+
+    level = {root}
     for _ in range(limits.SVG_DEPTH):
-        level = [child for element in level for child in element]
+        level = {inner for element in level for inner in below(element)}
     if level:
-        raise BadSketch(f"nests elements over {limits.SVG_DEPTH} deep; ungroup them")
+        raise BadSketch(f"nests or links elements over {limits.SVG_DEPTH} deep; export it as PNG")
 
 
 def _drop_linked_images(root: ElementTree.Element) -> None:

@@ -82,10 +82,11 @@ def test_embedded_images_are_read_and_linked_files_are_not(tmp_path, template):
         (svg("<g>"), "not a valid SVG"),
         ("<html/>", "not a valid SVG"),
         ('<!DOCTYPE svg [<!ENTITY e SYSTEM "other.txt">]>' + svg("&e;"), "not a valid SVG"),
-        (svg("<g>" * 300 + "</g>" * 300), "over 200 deep"),
+        (svg("<g>" * 300 + "</g>" * 300), "over 100 deep"),
+        (svg("".join(f'<use id="a{i}" href="#a{i + 1}"/>' for i in range(450))), "over 100 deep"),
         (svg(""), "is blank"),
     ],
-    ids=["unclosed", "html", "external entity", "deep", "empty"],
+    ids=["unclosed", "html", "external entity", "deep", "chain of links", "empty"],
 )
 def test_errors(tmp_path, text, cause):
     with pytest.raises(UserError, match=f"a.SVG: .*{cause}"):
