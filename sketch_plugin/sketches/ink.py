@@ -6,7 +6,7 @@ import numpy as np
 from .morphology import edge_of, grow, local_max, parts_touching
 
 _FAINTEST_INK = 8  # of 255
-_FADED = 0.15  # of the pen's contrast
+_FADED = 0.13  # of the pen's contrast
 
 
 def ridges(contrast: np.ndarray) -> np.ndarray:

@@ -17,9 +17,7 @@ def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The photo, seen square-on if the page's four corners show, and a mask of the page."""
     region = _page_region(photo)
     page = filled_hull(region)
-    # A hull that mostly spans gaps in the region surrounds part of a shaded drawing, not a page.
-    rim = page & grow(~page, 1)
-    if page.mean() < _SMALLEST_PAGE or (rim & ~grow(region, 8)).sum() > 0.5 * rim.sum():
+    if not _lies_on_desk(photo, page, region):
         return photo, np.ones_like(page)
     hull = largest_outline(page)
     corners = cv2.approxPolyDP(hull, 0.02 * cv2.arcLength(hull, True), True).reshape(-1, 2)
@@ -29,6 +27,20 @@ def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         photo = cv2.warpPerspective(photo, transform, size, borderMode=cv2.BORDER_REPLICATE)
         page = cv2.warpPerspective(page.view(np.uint8), transform, size) > 0
     return photo, ~grow(~page, _EDGE_MARGIN_PX)
+
+
+def _lies_on_desk(photo: np.ndarray, page: np.ndarray, region: np.ndarray) -> bool:
+    """False where the supposed page is only a patch of paper fenced in by heavy strokes."""
+    if not _SMALLEST_PAGE < page.mean() < 1:
+        return False
+    rim = page & grow(~page, 1)
+    follows_edges = grow(region, 8)[rim].mean() > 0.5
+    around = grow(page, max(page.shape) // 12) & ~page
+    inside, outside = (
+        np.percentile(photo.reshape(-1, 3)[np.flatnonzero(part)[::7]], 90, axis=0) + 1
+        for part in (page, around)
+    )
+    return bool(follows_edges and np.abs(outside / inside - 1).max() > 0.08)
 
 
 def _page_region(photo: np.ndarray) -> np.ndarray:

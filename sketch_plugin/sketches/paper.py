@@ -10,7 +10,7 @@ from .ruling import without_ruling
 
 _GRAIN_DEVIATIONS = 5
 # Both are higher than on a canvas, since paper has smudges, show-through and punched holes.
-_FAINTEST_STROKE = 0.3
+_FAINTEST_STROKE = 0.25
 _LARGEST_SPECK = 1 / 30
 
 

@@ -17,3 +17,9 @@ def test_digital_faces_are_traced_where_they_were_drawn(real_data):
     for path, traced in zip(paths, render(read_drawings(paths), 512, 8), strict=True):
         drawn = np.asarray(Image.open(path).convert("L")) < 100
         assert (traced[drawn] < 128).mean() > 0.97, path.name
+
+
+def test_shaded_drawings_that_fill_the_picture_are_not_cropped(real_data):
+    images = render(read_drawings([real_data / "sketches" / "david-revoy"]), 96, 1)
+    ink_by_ninth = (images < 128).reshape(2, 3, 32, 3, 32).mean(axis=(2, 4))
+    assert ink_by_ninth.min() > 0.03
