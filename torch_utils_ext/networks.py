@@ -73,11 +73,11 @@ class Ops:
 
     def fir(self, x: Tensor, taps: Tensor, up: int, down: int, pad: int, gain: float) -> Tensor:
         """Put up - 1 zeros between pixels, pad each side, convolve, keep every `down`th pixel."""
-        channels = x.shape[1]
+        channels, width = x.shape[1], taps.shape[0]
         kernel = (taps * gain).to(x.dtype).expand(channels, 1, -1, -1)
         if up == 1:
             return F.conv2d(x, kernel.flip([2, 3]), None, down, pad, groups=channels)
-        x = F.conv_transpose2d(x, kernel, None, up, taps.shape[0] - 1 - pad, groups=channels)
+        x = F.conv_transpose2d(x, kernel, None, up, width - 1 - pad, groups=channels)
         return x[:, :, ::down, ::down]
 
 

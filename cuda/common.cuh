@@ -1,0 +1,39 @@
+// What lets one kernel source build for a GPU (NVRTC, no headers) and for the CPU (GCC or Clang).
+//
+// A kernel is a function of its arguments and one point (n, y, x, c) of a grid, where c is the
+// first of VEC adjacent channels of a channels-last tensor. Points are independent: no shared
+// memory and no atomics, so results repeat exactly. Every field of an argument struct is 8 bytes
+// wide, which is how the launcher packs them. The build defines:
+//   STORAGE  the element type of activations: float, double, Half or BFloat16
+//   REAL     the type of arithmetic and of all small tensors: double with double, else float
+//   VEC      channels per point, a power of two that divides the channel count
+#pragma once
+
+struct Half { unsigned short bits; };
+struct BFloat16 { unsigned short bits; };
+
+typedef long long Index;
+typedef REAL Real;
+typedef STORAGE Storage;
+
+// Each of these defines INLINE, UNROLL and KERNEL, and `Lanes`: VEC numbers with +, *, `splat`,
+// `load`, `store` and `if_above`.
+#ifdef __CUDACC__
+#include "gpu.cuh"
+#else
+#include "cpu.cuh"
+#endif
+
+// An absent optional tensor arrives as a null pointer.
+INLINE Lanes load_or(const Real* from, Index offset, Real absent) {
+    return from ? load(from + offset) : splat(absent);
+}
+
+struct Grid { Index samples, rows, columns, channels; };
+
+INLINE Index offset(const Grid& grid, Index n, Index y, Index x, Index c) {
+    return ((n * grid.rows + y) * grid.columns + x) * grid.channels + c;
+}
+
+// A kernel that sums over pixels gives each grid row a run of them and writes one partial sum.
+INLINE Index run_start(const Grid& grid, Index pixels, Index row) { return pixels * row / grid.rows; }

@@ -1,0 +1,42 @@
+// y[n, h, w, c] = x[n, h, w, c] * scale[n, c]. The simplest op, and the pattern for the others.
+#include "common.cuh"
+
+struct Forward {
+    Grid grid;
+    const Storage* x;
+    const Real* scale;
+    Storage* y;
+};
+
+INLINE void forward(const Forward& a, Index n, Index y, Index x, Index c) {
+    const Index at = offset(a.grid, n, y, x, c);
+    store(a.y + at, load(a.x + at) * load(a.scale + n * a.grid.channels + c));
+}
+
+KERNEL(modulate, Forward, forward)
+
+// Both gradients in one pass over dy.
+struct Backward {
+    Grid grid;
+    const Storage* dy;
+    const Storage* x;
+    const Real* scale;
+    Storage* dx;
+    Real* dscale_parts;  // [samples, rows, channels]
+    Index pixels;
+};
+
+INLINE void backward(const Backward& a, Index n, Index row, Index, Index c) {
+    const Lanes scale = load(a.scale + n * a.grid.channels + c);
+    Lanes dscale = splat(0);
+    const Index end = run_start(a.grid, a.pixels, row + 1);
+    for (Index pixel = run_start(a.grid, a.pixels, row); pixel < end; ++pixel) {
+        const Index at = (n * a.pixels + pixel) * a.grid.channels + c;
+        const Lanes dy = load(a.dy + at);
+        dscale = dscale + dy * load(a.x + at);
+        store(a.dx + at, dy * scale);
+    }
+    store(a.dscale_parts + offset(a.grid, n, row, 0, c), dscale);
+}
+
+KERNEL(modulate_backward, Backward, backward)

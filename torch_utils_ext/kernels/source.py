@@ -1,0 +1,47 @@
+"""One specialisation of a kernel source: all that a compiler needs to know."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+STORAGE_TYPES = {
+    torch.float64: "double",
+    torch.float32: "float",
+    torch.float16: "Half",
+    torch.bfloat16: "BFloat16",
+}
+
+
+class KernelError(RuntimeError):
+    """A kernel could not be built, loaded or launched."""
+
+
+def _source_dir() -> Path:
+    """`cuda/` is installed as `csrc/`, except in an editable install."""
+    package = Path(__file__).parents[1]
+    return package / "csrc" if (package / "csrc").is_dir() else package.parent / "cuda"
+
+
+def real_dtype(dtype: torch.dtype) -> torch.dtype:
+    """The type of a kernel's arithmetic, and of its small tensors."""
+    return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+class Variant(NamedTuple):
+    op: str
+    dtype: torch.dtype
+    vec: int
+    constants: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def sources(self) -> dict[str, bytes]:
+        """The kernel's file, then the headers, by name."""
+        paths = [_source_dir() / f"{self.op}.cu", *sorted(_source_dir().glob("*.cuh"))]
+        return {path.name: path.read_bytes() for path in paths}
+
+    @property
+    def defines(self) -> list[str]:
+        types = {"STORAGE": STORAGE_TYPES[self.dtype], "REAL": STORAGE_TYPES[real_dtype(self.dtype)]}
+        values = {**types, "VEC": self.vec, **dict(self.constants)}
+        return [f"-D{name}={value}" for name, value in values.items()]

@@ -1,0 +1,93 @@
+"""The ops that the plugin hands to the networks: fused kernels, channels-last, mixed precision."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from torch_utils_ext.kernels.launch import lanes
+from torch_utils_ext.networks import Layer, Ops
+from torch_utils_ext.ops.bias_act import bias_act
+from torch_utils_ext.ops.fir import fir
+from torch_utils_ext.ops.modulate import modulate
+from torch_utils_ext.ops.selfcheck import trusted
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def use_ops(network: Network, ops: Ops) -> Network:
+    for module in network.modules():
+        if isinstance(module, Layer):
+            module.ops = ops
+    return network
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """The lowest precision that the device has instructions for. Emulating one is far slower."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
+
+
+class FusedOps(Ops):
+    """Each kernel runs once it has matched its twin on that device; otherwise the twin does."""
+
+    def __init__(self, precision: torch.dtype = torch.float32) -> None:
+        self.precision = precision
+        self._derived = WeakTensorKeyDictionary()
+
+    def __deepcopy__(self, memo: object) -> "FusedOps":
+        return self
+
+    def dtype(self, device: torch.device, use_fp16: bool) -> torch.dtype:
+        # float16 overflows unless the block was trained for it; bfloat16 has float32's range.
+        return torch.float32 if self.precision == torch.float16 and not use_fp16 else self.precision
+
+    def _once(self, weight: Tensor, what: object, derive: Callable[[], Tensor]) -> Tensor:
+        """What follows from a frozen weight is worked out once, until that weight changes."""
+        if weight.requires_grad:
+            return derive()
+        derived = self._derived.setdefault(weight, {})
+        state = (weight._version, weight.data_ptr())
+        if what not in derived or derived[what][0] != state:
+            with torch.inference_mode(False):
+                derived[what] = (state, derive())
+        return derived[what][1]
+
+    def kernel(self, weight: Tensor, gain: float, dtype: torch.dtype, transposed: bool) -> Tensor:
+        def derive() -> Tensor:
+            kernel = weight.transpose(0, 1) if transposed else weight
+            kernel = kernel if gain == 1 else kernel * gain
+            return kernel.to(dtype, memory_format=torch.channels_last, copy=gain == 1)
+
+        return self._once(weight, (gain, dtype, transposed), derive)
+
+    def energy(self, weight: Tensor) -> Tensor:
+        return self._once(weight, "energy", lambda: Ops.energy(self, weight))
+
+    def modulate(self, x: Tensor, scale: Tensor) -> Tensor:
+        if trusted("modulate", x.device, x.dtype, lanes(x)):
+            return modulate(x, scale)
+        return super().modulate(x, scale)
+
+    def bias_act(
+        self,
+        x: Tensor,
+        scale: Tensor | None,
+        noise: Tensor | None,
+        bias: Tensor | None,
+        slope: float,
+        gain: float,
+        clamp: float | None,
+    ) -> Tensor:
+        op = bias_act if trusted("bias_act", x.device, x.dtype, lanes(x)) else super().bias_act
+        return op(x, scale, noise, bias, slope, gain, clamp)
+
+    def fir(self, x: Tensor, taps: Tensor, up: int, down: int, pad: int, gain: float) -> Tensor:
+        works = trusted("fir", x.device, x.dtype, lanes(x), up, down, len(taps))
+        return (fir if works else super().fir)(x, taps, up, down, pad, gain)
