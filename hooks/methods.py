@@ -1,0 +1,25 @@
+"""The built-in tuning method and loss term."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from sketch_plugin.hookspecs import hookimpl
+
+if TYPE_CHECKING:
+    from sketch_plugin.training.run import LossTerm, Method, Run
+
+
+@hookimpl
+def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
+    from sketch_plugin.training.paper import paper_method
+
+    return {"paper": paper_method}
+
+
+@hookimpl
+def sketchgan_loss_terms(run: Run) -> Mapping[str, LossTerm]:
+    from sketch_plugin.training.paper import weight_regulariser
+
+    return {"weight_reg": weight_regulariser(run)} if run.config.sketch_weight_reg else {}

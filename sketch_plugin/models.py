@@ -1,0 +1,55 @@
+"""Finds the model that a user names: a path, a URL or one of the host's presets."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from sketch_plugin.downloads import fetch
+from sketch_plugin.errors import UserError
+from torch_utils_ext.networks import Generator
+from torch_utils_ext.pickles import PickleError, Snapshot
+
+_PRESET_FOLDER = (
+    "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets"
+)
+PRESETS = {
+    "ffhq256": f"{_PRESET_FOLDER}/ffhq-res256-mirror-paper256-noaug.pkl",
+    "ffhq512": f"{_PRESET_FOLDER}/ffhq-res512-mirror-stylegan2-noaug.pkl",
+    "ffhq1024": f"{_PRESET_FOLDER}/ffhq-res1024-mirror-stylegan2-noaug.pkl",
+    "celebahq256": f"{_PRESET_FOLDER}/celebahq-res256-mirror-paper256-kimg100000-ada-target0.5.pkl",
+    "lsundog256": f"{_PRESET_FOLDER}/lsundog-res256-paper256-kimg100000-noaug.pkl",
+}
+
+
+def locate(model: str) -> Path:
+    model = PRESETS.get(model, model)
+    if re.match("https?://", model):
+        return fetch(model)
+    path = Path(url2pathname(urlparse(model).path) if model.startswith("file://") else model)
+    if not path.expanduser().is_file():
+        raise UserError(f"{model}: no such file, and no preset ({', '.join(PRESETS)})")
+    return path.expanduser()
+
+
+@contextmanager
+def blamed_on(model: str | Path) -> Iterator[None]:
+    """Puts the model's name before what is wrong with it."""
+    try:
+        yield
+    except PickleError as error:
+        raise UserError(f"{model}: {error}") from error
+
+
+def read_model(model: str | Path) -> Snapshot:
+    path = locate(str(model))
+    with blamed_on(path):
+        return Snapshot.read(path)
+
+
+def load_generator(model: str | Path) -> Generator:
+    """The model's `G_ema`, frozen and on the CPU. None of the file's code is run."""
+    with blamed_on(model):
+        return read_model(model).generator()

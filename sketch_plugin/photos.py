@@ -1,0 +1,116 @@
+"""Training photos: a folder or zip of them, and an endless stream of batches from any set."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.pictures import to_signed
+
+Photo = tuple[NDArray[np.uint8], NDArray[np.float32]]
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"}
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+class PhotoSet(Protocol):
+    """The part of the host's data set class that training uses."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Photo:
+        """Pixels [C, H, W] and a label, which is empty in a set without labels."""
+
+
+class PhotoFiles:
+    """Photos of any size, cropped to their centre. Labels come from the host's `dataset.json`."""
+
+    def __init__(self, path: Path, shape: tuple[int, int, int], labelled: bool) -> None:
+        self._path, self._shape = path, shape
+        self._read: Callable[[str], bytes]
+        if path.is_dir():
+            names = [file.relative_to(path).as_posix() for file in path.rglob("*")]
+            self._read = lambda name: (path / name).read_bytes()
+        elif zipfile.is_zipfile(path):
+            archive = zipfile.ZipFile(path)
+            names, self._read = archive.namelist(), archive.read
+        else:
+            raise UserError(f"{path}: --data takes a folder or a zip of photos")
+        self._names = sorted(name for name in names if _is_photo(PurePosixPath(name)))
+        if not self._names:
+            raise UserError(f"{path}: holds no photos")
+        self._labels = np.zeros((len(self._names), 0), np.float32)
+        if labelled and "dataset.json" in names:
+            self._labels = self._read_labels()
+
+    def _read_labels(self) -> NDArray[np.float32]:
+        try:
+            by_name = dict(json.loads(self._read("dataset.json"))["labels"])
+            labels = np.array([by_name[name] for name in self._names])
+            one_hot = labels if labels.ndim == 2 else labels[:, None] == np.arange(labels.max() + 1)
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{self._path}: dataset.json lacks a label for each photo") from error
+        return one_hot.astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, index: int) -> Photo:
+        channels, height, width = self._shape
+        try:
+            image = ImageOps.exif_transpose(Image.open(io.BytesIO(self._read(self._names[index]))))
+            if image.mode.startswith("I;16"):  # `convert` would clip these to white.
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert(_MODES[channels])
+        except (OSError, ValueError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
+            raise UserError(f"{self._path / self._names[index]}: is no readable photo") from error
+        pixels = np.asarray(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS))
+        return pixels.reshape(height, width, channels).transpose(2, 0, 1), self._labels[index]
+
+
+def _is_photo(name: PurePosixPath) -> bool:
+    hidden = any(part.startswith(".") for part in name.parts)
+    return name.suffix.lower() in _SUFFIXES and not hidden
+
+
+@lru_cache(maxsize=8)
+def _order(count: int, seed: int, epoch: int) -> NDArray[Any]:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+def batch_indices(count: int, batch: int, seed: int, step: int) -> list[int]:
+    """That step's part of an endless run of shuffles: any count serves any batch size."""
+    positions = (divmod(position, count) for position in range(step * batch, (step + 1) * batch))
+    return [int(_order(count, seed, epoch)[place]) for epoch, place in positions]
+
+
+class PhotoBatches:
+    """A step's photos depend on the step alone. Threads decode the next step's meanwhile."""
+
+    def __init__(
+        self, photos: PhotoSet, batch: int, seed: int, subset: int | None, workers: int
+    ) -> None:
+        self._photos, self._batch, self._seed = photos, batch, seed
+        self._chosen = _order(len(photos), seed, 0)[:subset]
+        self._pool = ThreadPoolExecutor(workers)
+        self._ahead: dict[int, list[Future[Photo]]] = {}
+
+    def _request(self, step: int) -> list[Future[Photo]]:
+        indices = self._chosen[batch_indices(len(self._chosen), self._batch, self._seed, step)]
+        return [self._pool.submit(self._photos.__getitem__, int(index)) for index in indices]
+
+    def __call__(self, step: int) -> tuple[Tensor, Tensor]:
+        futures = self._ahead.get(step) or self._request(step)
+        pixels, labels = zip(*(future.result() for future in futures), strict=True)
+        self._ahead = {step + 1: self._request(step + 1)}
+        return to_signed(torch.from_numpy(np.stack(pixels))), torch.from_numpy(np.stack(labels))

@@ -1,0 +1,57 @@
+"""Latents, labels and pictures from a generator."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torch_utils_ext.networks import Generator
+
+_W_AVG_SAMPLES = 16384
+_PIXELS_PER_BATCH = 1 << 18
+
+
+def device_of(generator: Generator) -> torch.device:
+    return generator.mapping.w_avg.device
+
+
+def random_labels(generator: Generator, count: int, rng: torch.Generator | None = None) -> Tensor:
+    """[count, c_dim]: one class each, all equally likely."""
+    if not generator.c_dim:
+        return torch.empty(count, 0, device=device_of(generator))
+    classes = torch.randint(generator.c_dim, [count], generator=rng)
+    return F.one_hot(classes, generator.c_dim).to(device_of(generator), torch.float32)
+
+
+def seeded_inputs(generator: Generator, count: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Latents and labels that depend on nothing but the seed, and disturb no other draw."""
+    rng = torch.Generator().manual_seed(seed)
+    z = torch.randn(count, generator.z_dim, generator=rng).to(device_of(generator))
+    return z, random_labels(generator, count, rng)
+
+
+def mixed_ws(generator: Generator, labels: Tensor, mixing: float) -> Tensor:
+    """[N, num_ws, w_dim]. With probability `mixing`, the layers past a random one take other ws."""
+    count, layers = len(labels), generator.num_ws
+    crossover = int(torch.randint(1, layers, [])) if torch.rand([]) < mixing else layers
+    z = torch.randn(2 * count, generator.z_dim, device=labels.device)
+    first, second = generator.mapping.w(z, labels.repeat(2, 1))[:, None].chunk(2)
+    return torch.cat([first.expand(-1, crossover, -1), second.expand(-1, layers - crossover, -1)], 1)
+
+
+def batch_size(resolution: int) -> int:
+    return max(_PIXELS_PER_BATCH // resolution**2, 1)
+
+
+@torch.no_grad()
+def render(generator: Generator, z: Tensor, labels: Tensor) -> Tensor:
+    """Untruncated pictures with the constant noise, on the CPU."""
+    size = batch_size(generator.img_resolution)
+    batches = zip(z.split(size), labels.split(size), strict=True)
+    return torch.cat([generator(*batch, noise_mode="const").cpu() for batch in batches])
+
+
+@torch.no_grad()
+def refresh_w_avg(generator: Generator) -> None:
+    """Truncation pulls toward `w_avg`; a stale one would pull samples back to the old shape."""
+    w = generator.mapping.w(*seeded_inputs(generator, _W_AVG_SAMPLES, seed=0))
+    generator.mapping.w_avg.copy_(w.mean(0))

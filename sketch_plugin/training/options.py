@@ -1,0 +1,69 @@
+"""From what the user typed, in any interface, to checked values."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+import pluggy
+from click.core import ParameterSource
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.training.config import TrainConfig, builtin_options, flag
+
+
+def added_options(plugins: pluggy.PluginManager) -> list[click.Option]:
+    return [option for options in plugins.hook.sketchgan_options() for option in options]
+
+
+def all_options(plugins: pluggy.PluginManager) -> list[click.Option]:
+    return builtin_options() + added_options(plugins)
+
+
+def typed_options(ctx: click.Context) -> dict[str, Any]:
+    """The options that stand on the command line."""
+    return {
+        name: value
+        for name, value in ctx.params.items()
+        if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+
+
+def checked(options: Mapping[str, Any], plugins: pluggy.PluginManager) -> dict[str, Any]:
+    """Converted and range-checked, with None dropped and paths made absolute."""
+    known = {option.name: option for option in all_options(plugins)}
+    ctx = click.Context(click.Command("train"))
+    given = {}
+    for name, value in options.items():
+        if name not in known:
+            raise UserError(f"{flag(name)} is not an option of this kind of training")
+        if value is not None:
+            try:
+                given[name] = known[name].type_cast_value(ctx, value)
+            except click.BadParameter as error:
+                raise UserError(f"{flag(name)}: {error.message}") from error
+    # A run may be continued from another folder. The other two can be names instead of paths.
+    for name in given.keys() & {"outdir", "data", "sketch_data", "resume", "sketch_extractor"}:
+        path = Path(given[name]).expanduser()
+        if name not in ("resume", "sketch_extractor") or (path.exists() and _is_path(name, path)):
+            given[name] = str(path.absolute())
+    return given
+
+
+def _is_path(name: str, path: Path) -> bool:
+    return name == "resume" or path.is_file()
+
+
+def make_config(
+    given: Mapping[str, Any], defaults: Mapping[str, Any], plugins: pluggy.PluginManager
+) -> TrainConfig:
+    extra = {
+        str(option.name): given.get(str(option.name), option.to_info_dict()["default"])
+        for option in added_options(plugins)
+    }
+    values = dict(defaults)
+    if "target" in given or "augpipe" in given:
+        values["aug"] = "ada"  # as in the host, whose default it is
+    values.update((f.name, given[f.name]) for f in fields(TrainConfig) if f.name in given)
+    return TrainConfig(**values, extra=extra)

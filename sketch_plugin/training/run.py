@@ -1,0 +1,77 @@
+"""What a method or a hook receives, and what a method gives the runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pluggy
+import torch
+from torch import Tensor
+
+from sketch_plugin.extractors import Extractor
+from sketch_plugin.photos import PhotoSet
+from sketch_plugin.training.config import TrainConfig
+from sketch_plugin.training.statistics import Statistics
+from torch_utils_ext.networks import Discriminator, Generator, Ops
+from torch_utils_ext.ops import use_ops
+from torch_utils_ext.pickles import Snapshot
+
+LossTerm = Callable[[Generator, Tensor], Tensor]
+"""From the generator in training and this step's pictures to a weighted, scalar loss."""
+
+Metric = Callable[[Generator, Path], Mapping[str, float]]
+"""From a snapshot's generator and path to named results."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that was read and checked before training starts."""
+
+    config: TrainConfig
+    hook: pluggy.HookRelay
+    device: torch.device
+    ops: Ops
+    statistics: Statistics
+    source: Snapshot
+    source_generator: Generator
+    """Frozen, and on the device."""
+    photos: PhotoSet | None
+    sketches: Tensor | None
+    """uint8 [N, 1, S, S] on the CPU: dark strokes on white."""
+    extractor: Extractor | None
+
+    def new_generator(self) -> Generator:
+        return use_ops(self.source.generator().to(self.device), self.ops)
+
+    def new_discriminator(self) -> Discriminator:
+        return use_ops(self.source.discriminator().to(self.device), self.ops)
+
+    def extract(self, photos: Tensor) -> Tensor:
+        """The extractor's sketches of those photos, in the precision of the networks."""
+        assert self.extractor is not None
+        low = self.ops.dtype(self.device, use_fp16=False) == torch.bfloat16
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=low):
+            return self.extractor(photos.contiguous(memory_format=torch.channels_last))
+
+
+class Method(ABC):
+    """A way to train. The runner owns seeding, logs, snapshots and resuming."""
+
+    generator: Generator
+    """What snapshots hold. The runner refreshes its `w_avg`."""
+
+    discriminator: Discriminator | None = None
+    """A photo discriminator for snapshots. With None they keep the source's."""
+
+    @abstractmethod
+    def step(self, index: int) -> None:
+        """One optimiser step. torch's global generators were just seeded from `index`."""
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """All that continuing needs, as tensors and plain data."""
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...

@@ -1,0 +1,156 @@
+"""The one training loop: seeding, ticks, snapshots, metrics and the state to continue from."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+from tqdm import tqdm
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.files import write_atomically
+from sketch_plugin.sampling import refresh_w_avg
+from sketch_plugin.training.console import command_line, deferred_interrupt
+from sketch_plugin.training.directory import RunDirectory, State
+from sketch_plugin.training.previews import Previews
+from sketch_plugin.training.run import Method, Metric, Run
+from torch_utils_ext.ops import FusedOps, use_ops
+
+logger = logging.getLogger(__name__)
+
+_TICK_IMAGES = 4000
+_STATE_INTERVAL_S = 300
+
+
+def seed_step(seed: int, step: int, device: torch.device) -> None:
+    """A step's randomness follows from its number, so a continued run needs no generator state."""
+    mixed = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    torch.default_generator.manual_seed(mixed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(mixed)
+
+
+class Runner:
+    def __init__(
+        self,
+        run: Run,
+        method: Method,
+        metrics: Mapping[str, Metric],
+        directory: RunDirectory,
+        state: State,
+    ) -> None:
+        self.run, self.method, self.metrics, self.directory = run, method, metrics, directory
+        self.previews = Previews(run, directory.path)
+        self.step = state.step
+        self._started = time.monotonic() - state.seconds
+        self._state_saved = time.monotonic()
+        self._last_tick = (self.step, time.monotonic())
+
+    def train(self) -> Path:
+        config = self.run.config
+        if not self.step:
+            self.previews.save_start()
+        self.run.hook.sketchgan_run_started(run=self.run, directory=self.directory.path)
+        tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
+        progress = tqdm(desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05)
+        with progress, deferred_interrupt() as interrupted:
+            while self.step < total:
+                seed_step(config.seed, self.step, self.run.device)
+                self.method.step(self.step)
+                self.step += 1
+                progress.update()
+                # The first step is a tick of its own, which shows a broken run at once.
+                if self.step in (1, total) or self.step % tick_steps == 0:
+                    self._tick(math.ceil(self.step / tick_steps) if self.step > 1 else 0)
+                if self.step == total:
+                    break
+                if interrupted.is_set():
+                    self._save_state()
+                    resume = command_line("--resume", self.directory.path)
+                    logger.info("Stopped after step %d. To go on, train with %s", self.step, resume)
+                    raise KeyboardInterrupt
+                if self.step % (tick_steps * config.snap) == 0:
+                    self._snapshot(final=False)
+                elif time.monotonic() - self._state_saved > _STATE_INTERVAL_S:
+                    self._save_state()
+        self._snapshot(final=True)
+        final = self.directory.final
+        self.run.hook.sketchgan_run_finished(run=self.run, path=final)
+        classes = ["--class", "0"] if self.method.generator.c_dim else []
+        use = ("--network", final, "--seeds", "0-15", *classes, "--outdir", "out")
+        logger.info("Wrote %s\nTo see it, run the host's generate.py:", final)
+        logger.info("  %s", command_line("python", "generate.py", *use))
+        return final
+
+    def _tick(self, tick: int) -> None:
+        run, now = self.run, time.monotonic()
+        kimg = self.step * run.config.batch / 1000
+        last_step, last_time = self._last_tick
+        self._last_tick = (self.step, now)
+        sec_per_kimg = (now - last_time) / ((self.step - last_step) * run.config.batch / 1000)
+        gpu_bytes = torch.cuda.max_memory_allocated() if run.device.type == "cuda" else 0
+        for name, value in {
+            "Progress/tick": tick,
+            "Progress/kimg": kimg,
+            "Timing/total_sec": now - self._started,
+            "Timing/sec_per_tick": now - last_time,
+            "Timing/sec_per_kimg": sec_per_kimg,
+            "Resources/cpu_mem_gb": psutil.Process().memory_info().rss / 2**30,
+            "Resources/peak_gpu_mem_gb": gpu_bytes / 2**30,
+        }.items():
+            run.statistics.report(name, float(value))
+        summary = run.statistics.collect()
+        self.directory.append_statistics({**summary, "timestamp": time.time()})
+        losses = {name: entry["mean"] for name, entry in summary.items() if name.endswith("/loss")}
+        logger.info(
+            "tick %-4d kimg %-8.1f time %-8s sec/kimg %-7.2f %s",
+            *(tick, kimg, tqdm.format_interval(now - self._started), sec_per_kimg),
+            " ".join(f"{name} {mean:.3f}" for name, mean in losses.items()),
+        )
+        if not all(map(math.isfinite, losses.values())):
+            raise UserError(
+                f"the loss is not finite by step {self.step}: try --fp32=1 or a lower --sketch-lr; "
+                f"earlier snapshots in {self.directory.path} are intact"
+            )
+        run.hook.sketchgan_tick(run=run, step=self.step, statistics=summary)
+
+    def _save_state(self) -> None:
+        seconds = time.monotonic() - self._started
+        self.directory.save_state(State(self.run.config, self.step, seconds, self.method.state_dict()))
+        self._state_saved = time.monotonic()
+
+    def _snapshot(self, final: bool) -> None:
+        run, generator = self.run, self.method.generator
+        refresh_w_avg(generator)
+        snapshot = run.source.updated(generator, self.method.discriminator, training_set(run))
+        path, data = self.directory.snapshot_path(self.step, run.config.batch), snapshot.to_bytes()
+        write_atomically(path, data)
+        if final:
+            write_atomically(self.directory.final, data)
+        self._save_state()
+        self.previews.save(generator, self.step * run.config.batch // 1000)
+        run.hook.sketchgan_snapshot_saved(run=run, step=self.step, path=path)
+        for name, metric in self.metrics.items():
+            logger.info("Evaluating %s...", name)
+            # In float32, whatever training used: a score must not depend on that.
+            scored = use_ops(snapshot.generator().to(run.device), FusedOps())
+            for result, value in metric(scored, path).items():
+                logger.info("%s %g", result, value)
+
+
+def training_set(run: Run) -> dict[str, object] | None:
+    """`--data` as the host's calc_metrics.py expects to find it in a pickle."""
+    if run.photos is None:
+        return None
+    return {
+        "class_name": "training.dataset.ImageFolderDataset",
+        "path": run.config.data,
+        "resolution": run.source_generator.img_resolution,
+        "use_labels": run.source_generator.c_dim > 0,
+        "max_size": None,
+        "xflip": run.config.mirror,
+    }

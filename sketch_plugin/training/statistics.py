@@ -1,0 +1,37 @@
+"""The values that a run reports, summarised once a tick."""
+
+from collections import defaultdict
+from typing import Protocol, TypedDict
+
+import torch
+from torch import Tensor
+
+
+class Summary(TypedDict):
+    num: int
+    mean: float
+    std: float
+
+
+class Statistics(Protocol):
+    def report(self, name: str, values: Tensor | float) -> object:
+        """Must not wait for the device."""
+
+    def collect(self) -> dict[str, Summary]:
+        """What was reported since the last call."""
+
+
+class KeptValues:
+    def __init__(self) -> None:
+        self._values: dict[str, list[Tensor]] = defaultdict(list)
+
+    def report(self, name: str, values: Tensor | float) -> None:
+        self._values[name].append(torch.as_tensor(values).detach().flatten())
+
+    def collect(self) -> dict[str, Summary]:
+        kept = {name: torch.cat(parts).cpu().double() for name, parts in self._values.items()}
+        self._values.clear()
+        return {
+            name: Summary(num=len(all_), mean=all_.mean().item(), std=all_.std(correction=0).item())
+            for name, all_ in kept.items()
+        }
