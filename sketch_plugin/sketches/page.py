@@ -9,16 +9,15 @@ from .morphology import close, filled_hull, grow, label, largest_outline, local_
 _FOCAL_LENGTH_IN_DIAGONALS = 0.6
 _SMALLEST_PAGE = 0.08
 _EDGE_MARGIN_PX = 5
-# Gaps of twice this in the outline of the page are closed.
-_EDGE_GAP_PX = 10
+# A shadow that crosses the page's edge hides a stretch of it. Gaps of twice these are closed.
+_EDGE_GAPS_PX = (10, 22)
 
 
 def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The photo, seen square-on if the page's four corners show, and a mask of the page."""
-    region = _page_region(photo)
-    page = filled_hull(region)
-    if not _lies_on_desk(photo, page, region):
-        return photo, np.ones_like(page)
+    page = _page_mask(photo)
+    if page.all():
+        return photo, page
     hull = largest_outline(page)
     corners = cv2.approxPolyDP(hull, 0.02 * cv2.arcLength(hull, True), True).reshape(-1, 2)
     all_in_view = ((corners > 0) & (corners < np.array(page.shape[::-1]) - 1)).all()
@@ -27,6 +26,18 @@ def find_page(photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         photo = cv2.warpPerspective(photo, transform, size, borderMode=cv2.BORDER_REPLICATE)
         page = cv2.warpPerspective(page.view(np.uint8), transform, size) > 0
     return photo, ~grow(~page, _EDGE_MARGIN_PX)
+
+
+def _page_mask(photo: np.ndarray) -> np.ndarray:
+    blank = close(cv2.blur(photo, (3, 3)), max(photo.shape) // 40 | 1)
+    # Painting out strokes leaves false steps on a slope of light, which the median does not share.
+    edges = _sharp_edges(blank) & grow(_sharp_edges(cv2.medianBlur(photo, 5)), 1)
+    for gap in _EDGE_GAPS_PX:
+        region = _page_region(photo, blank, edges, gap)
+        page = filled_hull(region)
+        if _lies_on_desk(photo, page, region):
+            return page
+    return np.ones_like(edges)
 
 
 def _lies_on_desk(photo: np.ndarray, page: np.ndarray, region: np.ndarray) -> bool:
@@ -43,20 +54,17 @@ def _lies_on_desk(photo: np.ndarray, page: np.ndarray, region: np.ndarray) -> bo
     return bool(follows_edges and np.abs(outside / inside - 1).max() > 0.08)
 
 
-def _page_region(photo: np.ndarray) -> np.ndarray:
-    """The large, bright, central area that no sharp edge crosses once strokes are painted out."""
-    blank = close(cv2.blur(photo, (3, 3)), max(photo.shape) // 40 | 1)
-    # Painting out strokes leaves false steps on a slope of light, which the median does not share.
-    edges = _sharp_edges(blank) & grow(_sharp_edges(cv2.medianBlur(photo, 5)), 1)
-    labels = label(~grow(edges, _EDGE_GAP_PX))
+def _page_region(photo: np.ndarray, blank: np.ndarray, edges: np.ndarray, gap: int) -> np.ndarray:
+    """The large, bright, central area that no edge crosses. `blank` has the strokes painted out."""
+    labels = label(~grow(edges, gap))
     if not labels.any():
         return np.ones_like(edges)
     sample = np.s_[::4, ::4]
     rows, columns = (np.hanning(side + 2)[1:-1:4] for side in labels.shape)
     weights = np.outer(rows, columns) * (blank[sample].mean(axis=2) + 1) ** 2
     lit = 1 + int(np.bincount(labels[sample].ravel(), weights.ravel(), 2)[1:].argmax())
-    shaded = _same_sheet(lit, labels[sample], photo[sample], blank[sample])
-    return grow(np.isin(labels, [lit, *shaded]), _EDGE_GAP_PX + 2)
+    shaded = _same_sheet(lit, labels[sample], photo[sample], blank[sample], gap)
+    return grow(np.isin(labels, [lit, *shaded]), gap + 2)
 
 
 def _sharp_edges(image: np.ndarray) -> np.ndarray:
@@ -66,7 +74,9 @@ def _sharp_edges(image: np.ndarray) -> np.ndarray:
     return step > cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) // 32 + 3
 
 
-def _same_sheet(lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarray) -> list[int]:
+def _same_sheet(
+    lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarray, gap: int
+) -> list[int]:
     """Regions cut off by a hard shadow: beside the lit one, of its hue, and no rougher."""
 
     def colour_and_roughness(region: np.ndarray) -> tuple[np.ndarray, float]:
@@ -78,7 +88,7 @@ def _same_sheet(lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarr
         return []
     colour, roughness = colour_and_roughness(seed)
     shaded = []
-    for index in np.setdiff1d(labels[grow(seed, _EDGE_GAP_PX)], [0, lit]):
+    for index in np.setdiff1d(labels[grow(seed, gap)], [0, lit]):
         region = labels == index
         if region.mean() < 0.02:
             continue
@@ -87,7 +97,7 @@ def _same_sheet(lit: int, labels: np.ndarray, photo: np.ndarray, blank: np.ndarr
         same_hue = np.abs(other_colour / light - colour).max() < 0.04 * colour.sum()
         alike = same_hue and other_roughness <= roughness * max(light, 1) + 2
         surrounds = filled_hull(region)[seed].mean() > 0.7
-        both = grow(region | seed, _EDGE_GAP_PX // 2)
+        both = grow(region | seed, gap // 2)
         completes = both[filled_hull(both)].mean() > 0.85
         if alike and completes and not surrounds:
             shaded.append(int(index))

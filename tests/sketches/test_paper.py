@@ -4,7 +4,7 @@ import pytest
 
 from sketch_plugin.errors import UserError
 
-from .pictures import CAT, FENCE, agreement, ellipse, photograph, read_back, sheet
+from .pictures import CAT, FENCE, agreement, box, ellipse, photograph, read_back, sheet
 
 PENCIL = {"pen": (185, 185, 185), "width": 2}
 # Where the page's corners do not show, the camera's angle cannot be undone.
@@ -22,6 +22,8 @@ def recovered(folder, picture, strokes=CAT):
         pytest.param(PENCIL, {"shadow": 0.7}, id="pencil in deep shadow"),
         pytest.param({"pen": (220, 40, 40), "width": 22}, {}, id="red marker"),
         pytest.param({}, {"penumbra": 0.001}, id="hard shadow"),
+        pytest.param({}, {"desk": (200, 190, 170), "distance": 1.4}, id="pale desk"),
+        pytest.param(PENCIL, {"desk": (40, 40, 45), "distance": 1.5}, id="streaky dark desk"),
         pytest.param({}, {"tilt": 38, "distance": 1.2}, id="steep angle"),
         pytest.param({}, {"desk": (235, 233, 228), **SQUARE_ON}, id="white desk"),
         pytest.param({"ruling": "lines"}, {"distance": 1.9, "turn": 25}, id="far and askew"),
@@ -48,6 +50,12 @@ def test_drawn_straight_lines_stay(tmp_path, strokes, ruling):
 def test_filled_shape_is_not_taken_for_a_shadow(tmp_path):
     page = cv2.circle(sheet(), (120 + 320, 260 + 576), 64, (30, 30, 30), -1)
     assert recovered(tmp_path, photograph(page), [*CAT, ellipse(0.5, 0.9, 0.1, 0.1)]) > 0.97
+
+
+def test_thick_drawn_frame_is_not_taken_for_the_desk(tmp_path):
+    strokes = [box(0.1, 0.1, 0.9, 0.9), ellipse(0.5, 0.5, 0.2, 0.2)]
+    photo = photograph(sheet(strokes, width=28), distance=0.6, **SQUARE_ON)
+    assert recovered(tmp_path, photo, strokes) > 0.95
 
 
 def test_dust_and_punched_holes_do_not_shrink_the_drawing(tmp_path):
