@@ -1,0 +1,95 @@
+"""The built-in subcommands that need no checkout. Each is a thin call into the library."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sketch_plugin.hookspecs import hookimpl
+from sketch_plugin.plugins import load_plugins
+from sketch_plugin.training import api
+from sketch_plugin.training.config import TrainConfig, builtin_options
+from sketch_plugin.training.options import all_options, typed_options
+
+_PATH = click.Path(path_type=Path)
+_PRETRAIN_OPTIONS = {
+    *("data", "outdir", "kimg", "sketch_steps", "batch", "gamma", "sketch_lr", "mirror", "subset"),
+    *("aug", "p", "target", "augpipe", "snap", "seed", "fp32", "workers", "dry_run"),
+}
+
+
+@hookimpl
+def sketchgan_commands() -> list[click.Command]:
+    # Built here, not on import: other plugins' options are known only once all have loaded.
+    command = click.command("train", params=list(all_options(load_plugins())))(train)
+    return [command, pretrain, sketch, demo]
+
+
+@click.pass_context
+def train(ctx: click.Context, /, **_: Any) -> None:
+    """Tune a model to sketches, without a checkout of the host."""
+    api.train(**typed_options(ctx))
+
+
+def _shared_options(names: set[str], **defaults: Any) -> list[click.Parameter]:
+    return [option for option in builtin_options(defaults) if option.name in names]
+
+
+def _architecture_option(name: str, summary: str) -> click.Option:
+    default = (api.pretrain.__kwdefaults__ or {})[name.removeprefix("--").replace("-", "_")]
+    return click.Option([name], type=click.IntRange(1), help=f"{summary} [default: {default}]")
+
+
+@click.command(
+    params=[
+        *_shared_options(_PRETRAIN_OPTIONS, **api.PRETRAIN_DEFAULTS),
+        _architecture_option("--size", "Picture size in pixels"),
+        _architecture_option(
+            "--channel-base", "A block at r px has this many channels, divided by r"
+        ),
+        _architecture_option("--channel-max", "The most channels that a block has"),
+        _architecture_option("--latent-size", "Length of z and w"),
+        _architecture_option("--mapping-layers", "Depth of the mapping network"),
+    ]
+)
+@click.pass_context
+def pretrain(ctx: click.Context, /, **_: Any) -> None:
+    """Train a small base model from photos.
+
+    To continue an interrupted run: sketchgan train --resume RUN_DIR
+    """
+    api.pretrain(**typed_options(ctx))
+
+
+@click.command(params=_shared_options({"sketch_extractor", "sketch_placement"}))
+@click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
+@click.option("--size", type=click.IntRange(8, 4096), default=256, show_default=True, help="Pixels")
+@click.option(
+    "--out", required=True, type=_PATH, help="A .png for one sheet, or a folder for a file each"
+)
+def sketch(
+    files: tuple[Path, ...],
+    size: int,
+    out: Path,
+    sketch_extractor: str | None,
+    sketch_placement: Any,
+) -> None:
+    """Show sketches as training will see them: dark strokes on white."""
+    from sketch_plugin.sketch_preview import save_prepared
+
+    extractor = sketch_extractor or TrainConfig.sketch_extractor
+    count = save_prepared(
+        files, size, out, extractor, sketch_placement or TrainConfig.sketch_placement
+    )
+    click.echo(f"Wrote {count} {'sketch' if count == 1 else 'sketches'} to {out}")
+
+
+@click.command(params=_shared_options({"sketch_steps"}))
+@click.option(
+    "--outdir", type=_PATH, default="sketchgan-demo", show_default=True, help="Where to write"
+)
+def demo(outdir: Path, sketch_steps: int | None) -> None:
+    """Tune the bundled model to the bundled sketches, offline."""
+    from sketch_plugin.demo import run_demo
+
+    click.echo(f"Sketches, before and after: {run_demo(outdir, sketch_steps)}")

@@ -31,7 +31,10 @@ def _download(url: str, path: Path, sha256: str | None) -> None:
 
     digest = hashlib.sha256()
     try:
-        with requests.get(url, stream=True, timeout=_TIMEOUT_S) as reply, atomic_writer(path) as out:
+        with (
+            requests.get(url, stream=True, timeout=_TIMEOUT_S) as reply,
+            atomic_writer(path) as out,
+        ):
             reply.raise_for_status()
             # Caching a sign-in or quota page would make the failure permanent.
             if reply.headers.get("Content-Type", "").startswith("text/html"):

@@ -12,9 +12,7 @@ from sketch_plugin.errors import UserError
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.pickles import PickleError, Snapshot
 
-_PRESET_FOLDER = (
-    "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets"
-)
+_PRESET_FOLDER = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets"
 PRESETS = {
     "ffhq256": f"{_PRESET_FOLDER}/ffhq-res256-mirror-paper256-noaug.pkl",
     "ffhq512": f"{_PRESET_FOLDER}/ffhq-res512-mirror-stylegan2-noaug.pkl",

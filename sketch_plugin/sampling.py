@@ -35,7 +35,9 @@ def mixed_ws(generator: Generator, labels: Tensor, mixing: float) -> Tensor:
     crossover = int(torch.randint(1, layers, [])) if torch.rand([]) < mixing else layers
     z = torch.randn(2 * count, generator.z_dim, device=labels.device)
     first, second = generator.mapping.w(z, labels.repeat(2, 1))[:, None].chunk(2)
-    return torch.cat([first.expand(-1, crossover, -1), second.expand(-1, layers - crossover, -1)], 1)
+    return torch.cat(
+        [first.expand(-1, crossover, -1), second.expand(-1, layers - crossover, -1)], 1
+    )
 
 
 def batch_size(resolution: int) -> int:

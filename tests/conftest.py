@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -30,3 +31,34 @@ def peer_checkout():
 def real_data():
     beside_checkout = Path(__file__).parents[2] / "shared" / "data"
     return _folder_or_skip("SKETCHGAN_TEST_DATA", "the real sketches and photos", beside_checkout)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return torch.device("cuda", 0)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from tests.tiny import write_model
+
+    return write_model(tmp_path_factory.mktemp("model") / "tiny.pkl")
+
+
+@pytest.fixture(scope="session")
+def sketch_folder(tmp_path_factory):
+    from tests.tiny import write_sketches
+
+    return write_sketches(tmp_path_factory.mktemp("drawings") / "boxes", 3)
+
+
+@pytest.fixture(scope="session")
+def photo_folder(tmp_path_factory):
+    from tests.tiny import write_photos
+
+    return write_photos(tmp_path_factory.mktemp("pictures") / "photos")

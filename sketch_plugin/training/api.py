@@ -15,7 +15,7 @@ from sketch_plugin.training.config import check_combination
 from sketch_plugin.training.options import checked
 
 PRETRAIN_DEFAULTS = {
-    "kimg": 600,
+    "kimg": 400,
     "batch": 16,
     "gamma": 0.05,
     "sketch_lr": 0.003,
@@ -50,7 +50,9 @@ def train_with(
     if "sketch_data" in given:
         from sketch_plugin.sketches import read_drawings
 
-        drawings = read_drawings([Path(given["sketch_data"])], given.get("sketch_placement", "auto"))
+        drawings = read_drawings(
+            [Path(given["sketch_data"])], given.get("sketch_placement", "auto")
+        )
     from sketch_plugin.training.launch import start
 
     return start(given, defaults, plugins, drawings)

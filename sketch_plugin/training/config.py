@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -15,7 +15,7 @@ AUGPIPES = (
 )
 
 
-class _Names(click.ParamType):
+class _Names(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4 on
     name = "list"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ class TrainConfig:
     sketch_extractor: str = _option(
         "contour", _PATH, "NAME|FILE", "The photo-to-sketch network, or its checkpoint"
     )
-    sketch_placement: str = _option(
+    sketch_placement: Literal["auto", "keep", "fit"] = _option(
         "auto",
         click.Choice(["auto", "keep", "fit"]),
         None,

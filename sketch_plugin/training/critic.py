@@ -80,7 +80,9 @@ class Critic(nn.Module):
 def _with_frozen_layers(network: Discriminator, count: int) -> Discriminator:
     """As the host counts them: convolutions from the input side, never those at 4x4."""
     blocks = [getattr(network, f"b{size}") for size in network.block_resolutions]
-    layers = [layer for block in blocks for layer in block.children() if isinstance(layer, Activated)]
+    layers = [
+        layer for block in blocks for layer in block.children() if isinstance(layer, Activated)
+    ]
     network.requires_grad_(True)
     for layer in layers[:count]:
         layer.requires_grad_(False)

@@ -67,7 +67,7 @@ class RunDirectory:
         paths = sorted(self._sketches.glob("[0-9]*.png"))
         if not paths:
             raise UserError(f"{self._sketches}: the run's sketches are gone")
-        return torch.from_numpy(np.stack([Image.open(path) for path in paths]))[:, None]
+        return torch.from_numpy(np.stack([np.asarray(Image.open(path)) for path in paths]))[:, None]
 
     def save_state(self, state: State) -> None:
         contents = {**vars(state), "version": STATE_VERSION, "config": asdict(state.config)}

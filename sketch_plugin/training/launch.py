@@ -55,7 +55,8 @@ def start(
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
-        return _dry_run(config)
+        _print_dry_run(config)
+        return None
     directory = RunDirectory.create(Path(str(config.outdir)), _description(config))
     with _claim(directory):
         if sketches is not None:
@@ -84,7 +85,8 @@ def continue_run(given: Mapping[str, Any], plugins: pluggy.PluginManager) -> Pat
         run = assemble(config, plugins.hook, source, source.generator(), sketches, extractor)
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
-        return _dry_run(config)
+        _print_dry_run(config)
+        return None
     if state.method is not None:
         method.load_state_dict(state.method)
         state.method = None  # as large as the networks, and of no more use
@@ -113,7 +115,7 @@ def _description(config: TrainConfig) -> str:
     return f"{subject}-{method}" + ("-freezesynthesis" if config.freeze_synthesis else "")
 
 
-def _dry_run(config: TrainConfig) -> None:
+def _print_dry_run(config: TrainConfig) -> None:
     click.echo(f"Training options:\n{describe(config)}\nDry run; exiting.")
 
 

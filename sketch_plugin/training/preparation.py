@@ -32,7 +32,9 @@ def assemble(
 ) -> Run:
     """`generator` is the source's."""
     if config.cond not in (None, generator.c_dim > 0):
-        raise UserError(f"--cond={config.cond} does not suit a model with {generator.c_dim} classes")
+        raise UserError(
+            f"--cond={config.cond} does not suit a model with {generator.c_dim} classes"
+        )
     if sketches is not None and generator.img_channels not in (1, 3):
         raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
     device = torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
@@ -57,7 +59,9 @@ def _open_photos(config: TrainConfig, hook: pluggy.HookRelay, generator: Generat
     if not Path(str(config.data)).exists():
         raise UserError(f"{config.data}: no such folder or zip")
     shape = (generator.img_channels, generator.img_resolution, generator.img_resolution)
-    photos: PhotoSet = hook.sketchgan_photos(config=config, shape=shape, labelled=generator.c_dim > 0)
+    photos: PhotoSet = hook.sketchgan_photos(
+        config=config, shape=shape, labelled=generator.c_dim > 0
+    )
     if (classes := len(photos[0][1])) != generator.c_dim:
         raise UserError(
             f"{config.data}: has labels for {classes} classes, but the model has {generator.c_dim}"

@@ -42,6 +42,20 @@ class Run:
     """uint8 [N, 1, S, S] on the CPU: dark strokes on white."""
     extractor: Extractor | None
 
+    @property
+    def training_set_kwargs(self) -> dict[str, Any] | None:
+        """The real photos as the host's metrics open them: `--data`, or else the source's set."""
+        if self.photos is None:
+            return self.source.contents.get("training_set_kwargs")
+        return {
+            "class_name": "training.dataset.ImageFolderDataset",
+            "path": self.config.data,
+            "resolution": self.source_generator.img_resolution,
+            "use_labels": self.source_generator.c_dim > 0,
+            "max_size": None,
+            "xflip": self.config.mirror,
+        }
+
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
 

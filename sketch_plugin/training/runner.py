@@ -56,7 +56,9 @@ class Runner:
             self.previews.save_start()
         self.run.hook.sketchgan_run_started(run=self.run, directory=self.directory.path)
         tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
-        progress = tqdm(desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05)
+        progress = tqdm(
+            desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05
+        )
         with progress, deferred_interrupt() as interrupted:
             while self.step < total:
                 seed_step(config.seed, self.step, self.run.device)
@@ -81,7 +83,7 @@ class Runner:
         final = self.directory.final
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", "0"] if self.method.generator.c_dim else []
-        use = ("--network", final, "--seeds", "0-15", *classes, "--outdir", "out")
+        use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
         logger.info("Wrote %s\nTo see it, run the host's generate.py:", final)
         logger.info("  %s", command_line("python", "generate.py", *use))
         return final
@@ -120,13 +122,15 @@ class Runner:
 
     def _save_state(self) -> None:
         seconds = time.monotonic() - self._started
-        self.directory.save_state(State(self.run.config, self.step, seconds, self.method.state_dict()))
+        self.directory.save_state(
+            State(self.run.config, self.step, seconds, self.method.state_dict())
+        )
         self._state_saved = time.monotonic()
 
     def _snapshot(self, final: bool) -> None:
         run, generator = self.run, self.method.generator
         refresh_w_avg(generator)
-        snapshot = run.source.updated(generator, self.method.discriminator, training_set(run))
+        snapshot = run.source.updated(generator, self.method.discriminator, run.training_set_kwargs)
         path, data = self.directory.snapshot_path(self.step, run.config.batch), snapshot.to_bytes()
         write_atomically(path, data)
         if final:
@@ -140,17 +144,3 @@ class Runner:
             scored = use_ops(snapshot.generator().to(run.device), FusedOps())
             for result, value in metric(scored, path).items():
                 logger.info("%s %g", result, value)
-
-
-def training_set(run: Run) -> dict[str, object] | None:
-    """`--data` as the host's calc_metrics.py expects to find it in a pickle."""
-    if run.photos is None:
-        return None
-    return {
-        "class_name": "training.dataset.ImageFolderDataset",
-        "path": run.config.data,
-        "resolution": run.source_generator.img_resolution,
-        "use_labels": run.source_generator.c_dim > 0,
-        "max_size": None,
-        "xflip": run.config.mirror,
-    }

@@ -72,6 +72,8 @@ class SmallPipe:
             reach = self._some("cutout", torch.full_like(normal[0], 0.25))
             centres = torch.rand(2, count, 1, 1, 1, device=images.device)
             places = (torch.arange(size, device=images.device) + 0.5) / size
-            distance = torch.maximum((places - centres[0]).abs(), (places[:, None] - centres[1]).abs())
+            distance = torch.maximum(
+                (places - centres[0]).abs(), (places[:, None] - centres[1]).abs()
+            )
             images = images * (distance >= reach)
         return images

@@ -42,6 +42,9 @@ class Variant(NamedTuple):
 
     @property
     def defines(self) -> list[str]:
-        types = {"STORAGE": STORAGE_TYPES[self.dtype], "REAL": STORAGE_TYPES[real_dtype(self.dtype)]}
+        types = {
+            "STORAGE": STORAGE_TYPES[self.dtype],
+            "REAL": STORAGE_TYPES[real_dtype(self.dtype)],
+        }
         values = {**types, "VEC": self.vec, **dict(self.constants)}
         return [f"-D{name}={value}" for name, value in values.items()]

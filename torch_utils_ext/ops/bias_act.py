@@ -68,7 +68,9 @@ class _Forward(torch.autograd.Function):
     ) -> Tensor:
         y = torch.empty_like(x)
         noise_stride = 0 if noise is None or len(noise) == 1 else x.shape[2] * x.shape[3]
-        k.launch("bias_act", k.pixel_grid(x), [x, scale, noise, bias, y], [noise_stride], activation)
+        k.launch(
+            "bias_act", k.pixel_grid(x), [x, scale, noise, bias, y], [noise_stride], activation
+        )
         ctx.save_for_backward(y, None if scale is None else x, scale)
         ctx.activation = activation
         return y

@@ -23,7 +23,9 @@ def _blocks(network: Record) -> dict[int, Record]:
     return {int(name[1:]): block for name, block in network.children.items() if name != "mapping"}
 
 
-def _shared_kwargs(blocks: dict[int, Record], widths: dict[int, int], conv: Record) -> dict[str, Any]:
+def _shared_kwargs(
+    blocks: dict[int, Record], widths: dict[int, int], conv: Record
+) -> dict[str, Any]:
     return {
         "architecture": _one_of(ARCHITECTURES, blocks[4]["architecture"], "architecture"),
         "channel_base": max(size * width for size, width in widths.items()),

@@ -41,6 +41,8 @@ def setup_training_loop_kwargs(**flags):
             path=str(data), max_size=8, resolution=16, use_labels=False, xflip=False
         ),
         data_loader_kwargs=dnnlib.EasyDict(pin_memory=True, num_workers=given.get("workers", 0)),
+        ema_kimg=10,
+        loss_kwargs=dnnlib.EasyDict(r1_gamma=given.get("gamma", 0.5)),
         G_opt_kwargs=dnnlib.EasyDict(class_name="torch.optim.Adam", lr=0.01, betas=[0, 0.99]),
     )
     if "resume" in given:

@@ -1,0 +1,37 @@
+"""Wall-clock timing, and a description of the machine that gave it."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """For one call, averaged over `repeats` calls with no wait between them."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    wait()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    wait()
+    return (time.perf_counter() - start) / repeats
+
+
+def in_ms(times: Sequence[float]) -> str:
+    """Median (least to most)."""
+    median, least, most = (1000 * pick(times) for pick in (statistics.median, min, max))
+    digits = 0 if median > 100 else 2
+    return f"{median:.{digits}f} ({least:.{digits}f} to {most:.{digits}f})"
+
+
+def machine() -> str:
+    if torch.cuda.is_available():
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    name = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
