@@ -1,4 +1,4 @@
-"""The built-in tuning method and loss term."""
+"""The built-in tuning methods and loss term."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
+    from sketch_plugin.training.fast.method import fast_method
     from sketch_plugin.training.paper import paper_method
 
-    return {"paper": paper_method}
+    return {"fast": fast_method, "paper": paper_method}
 
 
 @hookimpl

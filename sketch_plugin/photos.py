@@ -5,11 +5,12 @@ import json
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 import numpy as np
+import pillow_heif
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -19,8 +20,10 @@ from sketch_plugin.errors import UserError
 from sketch_plugin.pictures import to_signed
 
 Photo = tuple[NDArray[np.uint8], NDArray[np.float32]]
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"}
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".heic"}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+pillow_heif.register_heif_opener()
 
 
 class PhotoSet(Protocol):
@@ -66,16 +69,25 @@ class PhotoFiles:
         return len(self._names)
 
     def __getitem__(self, index: int) -> Photo:
-        channels, height, width = self._shape
-        try:
-            image = ImageOps.exif_transpose(Image.open(io.BytesIO(self._read(self._names[index]))))
-            if image.mode.startswith("I;16"):  # `convert` would clip these to white.
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert(_MODES[channels])
-        except (OSError, ValueError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
-            raise UserError(f"{self._path / self._names[index]}: is no readable photo") from error
-        pixels = np.asarray(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS))
-        return pixels.reshape(height, width, channels).transpose(2, 0, 1), self._labels[index]
+        name = self._names[index]
+        pixels = decode_photo(partial(self._read, name), self._path / name, self._shape)
+        return pixels, self._labels[index]
+
+
+def decode_photo(
+    read: Callable[[], bytes], path: Path, shape: tuple[int, int, int]
+) -> NDArray[np.uint8]:
+    """The photo's centre, in that [C, H, W]. `path` is for the message if it cannot be read."""
+    channels, height, width = shape
+    try:
+        image = ImageOps.exif_transpose(Image.open(io.BytesIO(read())))
+        if image.mode.startswith("I;16"):  # `convert` would clip these to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert(_MODES[channels])
+    except (OSError, ValueError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
+        raise UserError(f"{path}: is missing or no readable photo") from error
+    pixels = np.asarray(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS))
+    return pixels.reshape(height, width, channels).transpose(2, 0, 1)
 
 
 def _is_photo(name: PurePosixPath) -> bool:

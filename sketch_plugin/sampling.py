@@ -7,7 +7,8 @@ from torch import Tensor
 from torch_utils_ext.networks import Generator
 
 _W_AVG_SAMPLES = 16384
-_PIXELS_PER_BATCH = 1 << 18
+# Within a CPU's cache; within about 2 GB of a GPU's memory, for the widest published networks.
+_PIXELS_PER_BATCH = {"cpu": 1 << 16, "cuda": 1 << 21}
 
 
 def device_of(generator: Generator) -> torch.device:
@@ -40,14 +41,22 @@ def mixed_ws(generator: Generator, labels: Tensor, mixing: float) -> Tensor:
     )
 
 
-def batch_size(resolution: int) -> int:
-    return max(_PIXELS_PER_BATCH // resolution**2, 1)
+def batch_size(generator: Generator) -> int:
+    """How many pictures to render at once without gradients."""
+    return min(
+        max(_PIXELS_PER_BATCH[device_of(generator).type] // generator.img_resolution**2, 1), 256
+    )
+
+
+def synthesise(generator: Generator, w: Tensor) -> Tensor:
+    """Pictures with the constant noise, from one w each."""
+    return generator.synthesis(w[:, None].expand(-1, generator.num_ws, -1), noise_mode="const")
 
 
 @torch.no_grad()
 def render(generator: Generator, z: Tensor, labels: Tensor) -> Tensor:
     """Untruncated pictures with the constant noise, on the CPU."""
-    size = batch_size(generator.img_resolution)
+    size = batch_size(generator)
     batches = zip(z.split(size), labels.split(size), strict=True)
     return torch.cat([generator(*batch, noise_mode="const").cpu() for batch in batches])
 

@@ -83,7 +83,7 @@ def _host_defaults(namespace: Mapping[str, Any], options: Mapping[str, Any]) -> 
         "gamma": float(args.loss_kwargs.r1_gamma),
         "sketch_lr": args.G_opt_kwargs.lr,
         "sketch_mixing": args.loss_kwargs.get("style_mixing_prob", 0.9),
-        "path_length_weight": args.loss_kwargs.get("pl_weight", 2.0),
+        "sketch_path_length": args.loss_kwargs.get("pl_weight", 2.0),
         "ema_kimg": args.ema_kimg,
         "metrics": tuple(args.metrics),
     }

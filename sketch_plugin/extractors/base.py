@@ -38,6 +38,11 @@ class Extractor(torch.nn.Module, ABC):
         # discriminator tell these drawings from the user's.
         return F.hardtanh(enlarged * zoom)
 
+    def in_precision(self, precision: torch.dtype, photos: Tensor) -> Tensor:
+        """`forward` at its fastest: channels-last, and under autocast if that is bfloat16."""
+        with torch.autocast(photos.device.type, torch.bfloat16, precision == torch.bfloat16):
+            return self(photos.contiguous(memory_format=torch.channels_last))
+
     def stroke_width_px(self, size: int) -> float:
         """The width of the strokes in this extractor's drawing of a photo of that size."""
         return self.drawn_width_px * max(1, size / self.max_size)

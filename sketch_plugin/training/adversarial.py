@@ -54,7 +54,7 @@ class Adversarial(Method):
         self.loss_terms: dict[str, LossTerm] = {}
         for terms in run.hook.sketchgan_loss_terms(run=run):
             self.loss_terms.update(terms)
-        g_interval = _PATH_LENGTH_INTERVAL if config.path_length_weight else None
+        g_interval = _PATH_LENGTH_INTERVAL if config.sketch_path_length else None
         d_interval = _R1_INTERVAL if config.gamma else None
         networks = nn.ModuleList(critics)
         self.g = _Player(trained.parameters(), config.sketch_lr, g_interval)
@@ -81,7 +81,7 @@ class Adversarial(Method):
                     critic=critic, reals=reals, labels=real_labels, gamma=config.gamma, gain=gain
                 )
             self.d.update()
-        if config.path_length_weight and index % _PATH_LENGTH_INTERVAL == 0:
+        if config.sketch_path_length and index % _PATH_LENGTH_INTERVAL == 0:
             self._regularise_path_length(labels[: (config.batch + 1) // 2])
         for critic in self.critics:
             critic.adapt(index)
@@ -124,8 +124,8 @@ class Adversarial(Method):
         self.path_length.lerp_(lengths.detach().mean(), _PATH_LENGTH_DECAY)
         penalty = (lengths - self.path_length).square()
         self.run.statistics.report("Loss/pl_penalty", penalty)
-        self.run.statistics.report("Loss/G/reg", penalty * config.path_length_weight)
-        (penalty.mean() * config.path_length_weight * _PATH_LENGTH_INTERVAL).backward()
+        self.run.statistics.report("Loss/G/reg", penalty * config.sketch_path_length)
+        (penalty.mean() * config.sketch_path_length * _PATH_LENGTH_INTERVAL).backward()
         self.g.update()
 
     @torch.no_grad()

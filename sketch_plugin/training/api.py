@@ -11,6 +11,7 @@ import pluggy
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.plugins import load_plugins
+from sketch_plugin.training.choice import method_defaults
 from sketch_plugin.training.config import check_combination
 from sketch_plugin.training.options import checked
 
@@ -19,6 +20,8 @@ PRETRAIN_DEFAULTS = {
     "batch": 16,
     "gamma": 0.05,
     "sketch_lr": 0.003,
+    "sketch_mixing": 0.3,
+    "sketch_path_length": 0.0,
     "aug": "noaug",
     "snap": 10,
     "ema_kimg": 10.0,
@@ -46,6 +49,7 @@ def train_with(
 
         return continue_run(given, plugins)
     check_combination(given)
+    defaults = {**defaults, **method_defaults(given)}
     drawings = []
     if "sketch_data" in given:
         from sketch_plugin.sketches import read_drawings
@@ -92,4 +96,4 @@ def pretrain(
         mapping = {"num_layers": mapping_layers}
         generator = Generator(latent_size, 0, latent_size, size, 3, mapping, widths)
         source = Snapshot.of(generator, Discriminator(0, size, 3, **widths))
-    return start(given, PRETRAIN_DEFAULTS, manager, source=source)
+    return start(given, {**PRETRAIN_DEFAULTS, **method_defaults(given)}, manager, source=source)

@@ -9,6 +9,7 @@ import click
 
 from sketch_plugin.errors import UserError
 
+FIT_STEPS = 400
 AUGPIPES = (
     *("blit", "geom", "color", "filter", "noise", "cutout"),
     *("bg", "bgc", "bgcf", "bgcfn", "bgcfnc"),
@@ -43,13 +44,13 @@ def _option(default: Any, kind: Any, metavar: str | None, summary: str, **settin
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """A field with help text is a flag. The defaults are the paper's full method."""
+    """A field with help text is a flag. The adversarial defaults are the paper's full method."""
 
     sketch_data: str | None = _option(None, _PATH, "PATH", "A sketch file, folder or zip")
     freeze_synthesis: bool = _option(
         True, bool, "[BOOL]", "Train the mapping network only", is_flag=False, flag_value=True
     )
-    sketch_method: str = _option("paper", str, "NAME", "How to tune")
+    sketch_method: str = _option("fast", str, "NAME", "fast, paper, or a method that a plugin adds")
     sketch_steps: int | None = _option(None, _COUNT, "INT", "Length in steps, instead of --kimg")
     sketch_extractor: str = _option(
         "contour", _PATH, "NAME|FILE", "The photo-to-sketch network, or its checkpoint"
@@ -60,12 +61,28 @@ class TrainConfig:
         None,
         "Keep each drawing where it lies on its canvas, or fit it to the frame",
     )
+    sketch_strength: float = _option(
+        0.5, _SHARE, "FLOAT", "From 0, most varied, to 1, most faithful"
+    )
+    sketch_colour: str | None = _option(
+        None, _PATH, "FILE", "A picture whose colours to follow too"
+    )
+    sketch_class: int | None = _option(
+        None, click.IntRange(0), "INT", "Tune this class of a conditional model, not all"
+    )
+    sketch_bank: int | None = _option(
+        None,
+        click.IntRange(256, 262144),
+        "INT",
+        "Samples to render and match; 1024 to 16384 by the model's cost if unset",
+    )
     sketch_image_reg: float = _option(0.7, _WEIGHT, "FLOAT", "Weight of the photo discriminator")
     sketch_weight_reg: float = _option(
         0.0, _WEIGHT, "FLOAT", "Weight of the L1 distance from the source's weights"
     )
     sketch_lr: float = _option(0.002, _Number(0, min_open=True), "FLOAT", "Learning rate")
     sketch_mixing: float = _option(0.9, _SHARE, "FLOAT", "Probability of style mixing")
+    sketch_path_length: float = _option(0.0, _WEIGHT, "FLOAT", "Weight of the path length penalty")
 
     # These keep the spelling and meaning that they have in the host's train.py.
     outdir: str | None = _option(None, _PATH, "DIR", "Where to make the run directory")
@@ -78,7 +95,9 @@ class TrainConfig:
     cond: bool | None = _option(None, bool, "BOOL", "Use labels; must agree with the model")
     subset: int | None = _option(None, _COUNT, "INT", "Use only this many photos of --data")
     mirror: bool = _option(False, bool, "BOOL", "Flip photos at random, never sketches")
-    kimg: int = _option(120, _COUNT, "INT", "Length in thousands of images")
+    kimg: int = _option(
+        120, _COUNT, "INT", "Adversarial length in thousands of images; 4 for refinement"
+    )
     batch: int = _option(4, _COUNT, "INT", "Batch size")
     gamma: float = _option(10.0, _WEIGHT, "FLOAT", "Weight of the R1 penalty")
     aug: str | None = _option(
@@ -103,10 +122,14 @@ class TrainConfig:
     workers: int = _option(3, _COUNT, "INT", "Threads that decode the photos of --data")
     dry_run: bool = _option(False, bool, None, "Print the options and stop", is_flag=True)
 
-    # Training on photos alone sets these as the host does; the paper uses none of them.
+    # Training on photos alone averages weights as the host does; the paper does not.
     ema_kimg: float = 0.0
     ema_rampup: float | None = None
-    path_length_weight: float = 0.0
+
+    reason: str = ""
+    """Why this method."""
+    refine: bool = False
+    """Whether the paper's loss follows the fast method's fit."""
 
     extra: Mapping[str, Any] = field(default_factory=dict)
     """The values of options that other plugins add."""
@@ -141,7 +164,7 @@ def photo_defaults(resolution: int, batch: int | None) -> dict[str, Any]:
         "gamma": 0.0002 * resolution**2 / batch,
         "sketch_lr": 0.002 if resolution >= 1024 else 0.0025,
         "ema_kimg": batch * 10 / 32,
-        "path_length_weight": 2.0,
+        "sketch_path_length": 2.0,
         "aug": "ada",
         "kimg": 25000,
         "snap": 50,

@@ -20,7 +20,13 @@ from sketch_plugin.training.config import TrainConfig, flag, photo_defaults
 from sketch_plugin.training.console import logging_to
 from sketch_plugin.training.directory import RunDirectory, State, describe
 from sketch_plugin.training.options import make_config
-from sketch_plugin.training.preparation import assemble, choose_extractor, find_metrics, make_method
+from sketch_plugin.training.preparation import (
+    assemble,
+    choose_extractor,
+    find_metrics,
+    make_method,
+    sized_defaults,
+)
 from sketch_plugin.training.run import Method, Metric, Run
 from sketch_plugin.training.runner import Runner
 from torch_utils_ext.pickles import Snapshot
@@ -52,6 +58,7 @@ def start(
         else:
             pixels = render(drawings, size, extractor.stroke_width_px(size))
             sketches = torch.from_numpy(pixels)[:, None]
+            config = make_config(given, {**sized_defaults(config, generator), **defaults}, plugins)
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
@@ -87,9 +94,6 @@ def continue_run(given: Mapping[str, Any], plugins: pluggy.PluginManager) -> Pat
     if config.dry_run:
         _print_dry_run(config)
         return None
-    if state.method is not None:
-        method.load_state_dict(state.method)
-        state.method = None  # as large as the networks, and of no more use
     with _claim(directory):
         return _train(run, method, metrics, directory, state)
 
@@ -103,6 +107,8 @@ def _adjusted(saved: TrainConfig, given: Mapping[str, Any], directory: RunDirect
                 f"{flag(name)} was {was} in {directory.path} and cannot change on the way; "
                 "to start a new run, give --resume a .pkl file"
             )
+    if "kimg" in given and saved.sketch_method == "fast" and not saved.refine:
+        raise UserError(f"--kimg: {directory.path} has no adversarial steps; give --sketch-steps")
     changes = {name: given[name] for name in given.keys() & (_LENGTH | _ADJUSTABLE)}
     if "kimg" in given:
         changes.setdefault("sketch_steps", None)
@@ -146,14 +152,16 @@ def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
     config, generator = run.config, run.source_generator
     photos = f"{len(run.photos)} from {config.data}" if run.photos else "made by the source model"
     precision = str(run.ops.dtype(run.device, use_fp16=True)).removeprefix("torch.")
+    adversarial = config.sketch_method != "fast" or config.refine
     lines = {
-        "Method": config.sketch_method if run.sketches is not None else "training on photos",
+        "Method": f"{config.sketch_method} ({config.reason})",
         "Trains": "the mapping network" if config.freeze_synthesis else "the whole generator",
         "Model": f"{config.resume or 'new'}, {generator.img_resolution} px",
         "Sketches": run.sketches is not None and f"{len(run.sketches)} from {config.sketch_data}",
         "Extractor": run.sketches is not None and config.sketch_extractor,
-        "Photos": config.sketch_image_reg and photos,
-        "Length": f"{config.total_steps} steps of batch {config.batch}"
+        "Photos": adversarial and config.sketch_image_reg and photos,
+        "Length": f"{config.total_steps} steps"
+        + (f" of batch {config.batch}" if adversarial else "")
         + (f", continuing after step {step}" if step else ""),
         "Device": f"{run.device}, {precision}, {type(run.ops).__name__}",
         "Output": directory.path,

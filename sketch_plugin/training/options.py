@@ -1,6 +1,6 @@
 """From what the user typed, in any interface, to checked values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,13 @@ from click.core import ParameterSource
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.training.config import TrainConfig, builtin_options, flag
+
+# The options that hold a path, and how to tell that a value is one rather than a name or a URL.
+_PATHS: dict[str, Callable[[Path], bool]] = {
+    **dict.fromkeys(["outdir", "data", "sketch_data", "sketch_colour"], bool),
+    "resume": Path.exists,
+    "sketch_extractor": Path.is_file,
+}
 
 
 def added_options(plugins: pluggy.PluginManager) -> list[click.Option]:
@@ -43,16 +50,12 @@ def checked(options: Mapping[str, Any], plugins: pluggy.PluginManager) -> dict[s
                 given[name] = known[name].type_cast_value(ctx, value)
             except click.BadParameter as error:
                 raise UserError(f"{flag(name)}: {error.message}") from error
-    # A run may be continued from another folder. The other two can be names instead of paths.
-    for name in given.keys() & {"outdir", "data", "sketch_data", "resume", "sketch_extractor"}:
+    # A run may be continued from another folder.
+    for name in given.keys() & _PATHS.keys():
         path = Path(given[name]).expanduser()
-        if name not in ("resume", "sketch_extractor") or (path.exists() and _is_path(name, path)):
+        if _PATHS[name](path):
             given[name] = str(path.absolute())
     return given
-
-
-def _is_path(name: str, path: Path) -> bool:
-    return name == "resume" or path.is_file()
 
 
 def make_config(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pluggy
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
+from sketch_plugin.matching.bank import default_size
 from sketch_plugin.photos import PhotoSet
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.photo_training import photo_method
@@ -20,6 +22,19 @@ from torch_utils_ext.pickles import Snapshot
 
 def choose_extractor(choice: str, hook: pluggy.HookRelay) -> Extractor:
     return load_extractor(choice, [spec for specs in hook.sketchgan_extractors() for spec in specs])
+
+
+def _device() -> torch.device:
+    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def sized_defaults(config: TrainConfig, generator: Generator) -> dict[str, Any]:
+    """The defaults that depend on the model's size. Recorded, so that a rerun can repeat them."""
+    return (
+        {"sketch_bank": default_size(generator, _device())}
+        if config.sketch_method == "fast"
+        else {}
+    )
 
 
 def assemble(
@@ -37,7 +52,7 @@ def assemble(
         )
     if sketches is not None and generator.img_channels not in (1, 3):
         raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
-    device = torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    device = _device()
     ops = hook.sketchgan_ops(config=config, device=device)
     if extractor is not None:
         extractor.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

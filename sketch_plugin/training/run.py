@@ -56,6 +56,11 @@ class Run:
             "xflip": self.config.mirror,
         }
 
+    @property
+    def precision(self) -> torch.dtype:
+        """For networks that were not trained to withstand float16."""
+        return self.ops.dtype(self.device, use_fp16=False)
+
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
 
@@ -65,9 +70,7 @@ class Run:
     def extract(self, photos: Tensor) -> Tensor:
         """The extractor's sketches of those photos, in the precision of the networks."""
         assert self.extractor is not None
-        low = self.ops.dtype(self.device, use_fp16=False) == torch.bfloat16
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=low):
-            return self.extractor(photos.contiguous(memory_format=torch.channels_last))
+        return self.extractor.in_precision(self.precision, photos)
 
 
 class Method(ABC):
@@ -78,6 +81,9 @@ class Method(ABC):
 
     discriminator: Discriminator | None = None
     """A photo discriminator for snapshots. With None they keep the source's."""
+
+    def prepare(self, folder: Path) -> None:  # noqa: B027  # optional
+        """Slow work before the steps, also of a continued run. `folder` is the run's directory."""
 
     @abstractmethod
     def step(self, index: int) -> None:

@@ -28,7 +28,7 @@ _STATE_INTERVAL_S = 300
 
 def seed_step(seed: int, step: int, device: torch.device) -> None:
     """A step's randomness follows from its number, so a continued run needs no generator state."""
-    mixed = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    mixed = int(np.random.SeedSequence([seed, step + 1]).generate_state(1)[0])
     torch.default_generator.manual_seed(mixed)
     if device.type == "cuda":
         torch.cuda.manual_seed(mixed)
@@ -45,16 +45,21 @@ class Runner:
     ) -> None:
         self.run, self.method, self.metrics, self.directory = run, method, metrics, directory
         self.previews = Previews(run, directory.path)
-        self.step = state.step
+        self.step, self._state = state.step, state
         self._started = time.monotonic() - state.seconds
         self._state_saved = time.monotonic()
-        self._last_tick = (self.step, time.monotonic())
 
     def train(self) -> Path:
         config = self.run.config
         if not self.step:
             self.previews.save_start()
         self.run.hook.sketchgan_run_started(run=self.run, directory=self.directory.path)
+        seed_step(config.seed, -1, self.run.device)
+        self.method.prepare(self.directory.path)
+        if self._state.method is not None:
+            self.method.load_state_dict(self._state.method)
+            self._state.method = None  # as large as the networks, and of no more use
+        self._last_tick = (self.step, time.monotonic())
         tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
         progress = tqdm(
             desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05

@@ -67,7 +67,7 @@ def test_freeze_synthesis_alone_is_ordinary_training(train, tiny_model, photo_fo
     moved = tiny.changed(source, tiny.weights(run / "network-final.pkl"))
     assert moved == {name for name in source if name.startswith("mapping.")}
     options = json.loads((run / "training_options.json").read_text())
-    assert (options["aug"], options["path_length_weight"]) == ("ada", 2)
+    assert (options["aug"], options["sketch_path_length"]) == ("ada", 2)
     assert options["gamma"] < 1
 
 

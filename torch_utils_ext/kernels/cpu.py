@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 import ninja
-import platformdirs
 import torch
 
+from torch_utils_ext.cache import cache_root
 from torch_utils_ext.kernels.source import KernelError, Variant
 
 # Named levels rather than `native`: machines of a cluster often share one home directory.
@@ -29,7 +29,7 @@ def _build(variant: Variant) -> Path:
     command = " ".join([os.environ.get("CXX", "c++"), *_FLAGS, *instructions, *variant.defines])
     sources = variant.sources
     key = hashlib.sha256(repr((platform.machine(), command, sources)).encode()).hexdigest()[:20]
-    cache = platformdirs.user_cache_path("sketchgan", appauthor=False) / "kernels"
+    cache = cache_root() / "kernels"
     library = cache / f"{variant.op}-{key}.so"
     if library.exists():
         return library

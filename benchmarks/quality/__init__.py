@@ -1,0 +1,1 @@
+"""The yardstick: fixed tasks on two base models, scored by networks that no method uses."""

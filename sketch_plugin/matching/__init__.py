@@ -1,0 +1,1 @@
+"""Finds the samples of a model that look like a set of sketches."""

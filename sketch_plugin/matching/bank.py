@@ -1,0 +1,135 @@
+"""Samples of a model, rendered and described once, and kept in the user's cache."""
+
+import hashlib
+import inspect
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from sketch_plugin.extractors import Extractor
+from sketch_plugin.matching import colour, descriptors
+from sketch_plugin.matching.cache import Chunk, ChunkCache
+from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
+from torch_utils_ext.networks import Generator, ModulatedConv
+
+logger = logging.getLogger(__name__)
+
+CHUNK = 256
+_LARGEST_DEFAULT, _SMALLEST_DEFAULT = 16384, 1024
+# What a default bank may cost. A fixed figure, not a timing: equal options give equal banks.
+_FLOP_BUDGET = {"cpu": 1e14, "cuda": 1.5e15}
+
+
+def default_size(generator: Generator, device: torch.device) -> int:
+    layers = [layer for layer in generator.modules() if isinstance(layer, ModulatedConv)]
+    flop = sum(2 * layer.weight.numel() * (layer.resolution // layer.up) ** 2 for layer in layers)
+    affordable = int(_FLOP_BUDGET[device.type] / flop) // CHUNK * CHUNK
+    return min(max(affordable, _SMALLEST_DEFAULT), _LARGEST_DEFAULT)
+
+
+@dataclass(frozen=True)
+class Samples:
+    w: Tensor
+    labels: Tensor
+    descriptions: Chunk
+    """What `descriptors.describe` gives for their sketches, and their "colours"; on the CPU."""
+
+
+def _joined(chunks: Iterable[Chunk]) -> Chunk:
+    chunks = list(chunks)
+    return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _fingerprint(module: nn.Module) -> Iterator[bytes]:
+    """Its code, settings and weights."""
+    for cls in dict.fromkeys(type(layer) for layer in module.modules()):
+        for ancestor in cls.__mro__[: cls.__mro__.index(nn.Module)]:
+            yield inspect.getsource(inspect.getmodule(ancestor) or ancestor).encode()
+    for layer in module.modules():
+        plain = {k: v for k, v in vars(layer).items() if isinstance(v, int | float | str | tuple)}
+        yield repr(sorted(plain.items())).encode()
+    for tensor in module.state_dict().values():
+        yield tensor.cpu().contiguous().numpy().tobytes()
+
+
+class Bank:
+    """Sample i depends only on the seed and i. With `label`, all samples are of that class."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        extractor: Extractor,
+        precision: torch.dtype,
+        seed: int,
+        label: int | None = None,
+    ) -> None:
+        self.generator, self.seed, self.label = generator, seed, label
+        self.device = device_of(generator)
+        self._extract: Callable[[Tensor], Tensor] = partial(extractor.in_precision, precision)
+        self.describer = descriptors.Describer(precision).to(self.device)
+        digest = hashlib.sha256(repr((seed, label, precision, self.device.type, CHUNK)).encode())
+        for module in (generator, extractor, self.describer):
+            for part in _fingerprint(module):
+                digest.update(part)
+        for code in (colour, seeded_inputs, synthesise, Bank):
+            digest.update(inspect.getsource(code).encode())
+        self._cache = ChunkCache(digest.hexdigest()[:32])
+
+    def inputs(self, count: int, *stream: int) -> tuple[Tensor, Tensor]:
+        """Latents and labels. Each `stream` of numbers gives other ones."""
+        seed = int(np.random.SeedSequence([self.seed, *stream]).generate_state(1)[0])
+        z, labels = seeded_inputs(self.generator, count, seed)
+        if self.label is not None:
+            labels = torch.zeros_like(labels)
+            labels[:, self.label] = 1
+        return z, labels
+
+    @torch.no_grad()
+    def describe(self, w: Tensor, bar: "tqdm[object] | None" = None) -> Chunk:
+        """Renders those ws and describes their pictures."""
+
+        def of_batch(part: Tensor) -> Chunk:
+            pictures = synthesise(self.generator, part)
+            found = self.describer(self._extract(pictures))
+            found["colours"] = colour.colour_histogram(pictures)
+            if bar is not None:
+                bar.update(len(part))
+            # Rounded now, so that the run that fills the cache sees what later runs will.
+            return {name: values.half().cpu() for name, values in found.items()}
+
+        return _joined(map(of_batch, w.split(batch_size(self.generator))))
+
+    def describe_sketches(self, sketches: Tensor) -> Chunk:
+        batches = (part.to(self.device) for part in sketches.split(batch_size(self.generator)))
+        return {k: v.cpu() for k, v in _joined(map(self.describer, batches)).items()}
+
+    @torch.no_grad()
+    def samples(self, size: int) -> Samples:
+        numbers = range(-(-size // CHUNK))
+        inputs = [self.inputs(CHUNK, 0, number) for number in numbers]
+        ws = [self.generator.mapping.w(*pair) for pair in inputs]
+        missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
+        self._announce(size, missing, ws[0])
+        with tqdm(desc="Bank", total=missing, unit="sample", disable=not missing) as bar:
+            chunks = (self._cache.get(n, partial(self.describe, ws[n], bar)) for n in numbers)
+            found = {name: values[:size] for name, values in _joined(chunks).items()}
+        self._cache.evict_others()
+        return Samples(torch.cat(ws)[:size], torch.cat([c for _, c in inputs])[:size], found)
+
+    def _announce(self, size: int, missing: int, w: Tensor) -> None:
+        if not missing:
+            logger.info("Bank: %d samples, from the cache.", size)
+            return
+        batch = w[: batch_size(self.generator)]
+        self.describe(batch)  # The first call also builds and checks kernels.
+        start = time.perf_counter()
+        self.describe(batch)
+        wait = tqdm.format_interval((time.perf_counter() - start) * missing / len(batch))
+        logger.info("Bank: rendering %d samples, once for this model; about %s.", missing, wait)

@@ -1,0 +1,84 @@
+"""Banks on disk: a folder for each key, a file for each chunk of samples.
+
+A chunk's content follows from its key and number, and it appears by one rename. So runs need no
+lock, a killed run loses one chunk at most, and a small bank is the start of a large one.
+"""
+
+import io
+import logging
+import os
+import shutil
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.files import atomic_writer
+from torch_utils_ext.cache import cache_root
+
+logger = logging.getLogger(__name__)
+
+Chunk = dict[str, Tensor]
+_DEFAULT_CAP_GB = 2.0
+
+
+def _cap_bytes() -> float:
+    text = os.environ.get("SKETCHGAN_CACHE_GB", _DEFAULT_CAP_GB)
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise UserError(f"SKETCHGAN_CACHE_GB: {text!r} is not a number of gigabytes") from None
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
+
+
+class ChunkCache:
+    def __init__(self, key: str) -> None:
+        self._folder = cache_root() / "banks" / key
+        self._cap = _cap_bytes()
+        self._writable = True
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{number:05d}.npz"
+
+    def has(self, number: int) -> bool:
+        return os.path.isfile(self._path(number))  # noqa: PTH113  # never raises, unlike Path's
+
+    def get(self, number: int, make: Callable[[], Chunk]) -> Chunk:
+        """A chunk that is missing or fails its checksum is made anew."""
+        with (
+            suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+            np.load(io.BytesIO(self._path(number).read_bytes())) as arrays,
+        ):
+            return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        chunk = make()
+        if self._writable:
+            try:
+                self._store(number, chunk)
+            except OSError as error:
+                self._writable = False
+                logger.warning("The bank cannot be cached (%s); going on without.", error)
+        return chunk
+
+    def _store(self, number: int, chunk: Chunk) -> None:
+        if (number + 1) * sum(values.nbytes for values in chunk.values()) <= self._cap:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with atomic_writer(self._path(number)) as file:
+                np.savez(file, allow_pickle=False, **{k: v.numpy() for k, v in chunk.items()})
+
+    def evict_others(self) -> None:
+        """Marks this bank as used, and drops the least recently used ones above the cap."""
+        with suppress(OSError):  # Another run may be evicting too.
+            os.utime(self._folder)
+            total = 0
+            for folder in sorted(self._folder.parent.iterdir(), key=os.path.getmtime, reverse=True):
+                total += _size(folder)
+                if total > self._cap and folder != self._folder:
+                    shutil.rmtree(folder, ignore_errors=True)

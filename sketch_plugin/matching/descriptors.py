@@ -1,0 +1,111 @@
+"""Describes a sketch by vectors that are alike for a person's drawing and an extractor's.
+
+Each sketch is seen as drawn, which keeps its place and size, and stretched to its bounding box,
+which forgives wrong proportions. Neither view is ever mirrored or turned.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sketch_plugin.matching.resnet import ResNetStages
+
+MATCHER_NAME = "edges+resnet18"
+_INK_PX = 64
+_ORIENTATIONS = 6
+_PROJECTED_CHANNELS = 32
+_STRAY_INK, _BOX_MARGIN = 0.01, 1.15
+
+
+def _pooling(like: Tensor, cells: int, sigma_px: float) -> Tensor:
+    """[cells, S]: Gaussian averages along one axis."""
+    position = torch.arange(like.shape[-1], device=like.device)
+    centres = (torch.arange(cells, device=like.device) + 0.5) * len(position) / cells - 0.5
+    exponent = -0.5 * ((centres[:, None] - position) / sigma_px) ** 2
+    # The far tails would be denormal numbers, which stall a CPU.
+    return F.threshold(exponent, -10, -math.inf).softmax(1)
+
+
+def _pooled(maps: Tensor, cells: int, sigma_px: float | None = None) -> Tensor:
+    pooling = _pooling(maps, cells, sigma_px or 0.55 * maps.shape[-1] / cells)
+    return pooling @ maps @ pooling.T
+
+
+def _oriented_edges(ink: Tensor) -> Tensor:
+    """[N, orientations, S, S]: how much stroke runs each way."""
+    size = ink.shape[-1]
+    blur = _pooling(ink, size, 0.7)
+    (slope,) = torch.gradient(blur, dim=0)
+    dx, dy = blur @ ink @ slope.T, slope @ ink @ blur.T
+    # In doubled angles a stroke's two sides add up instead of cancelling.
+    cos, sin = _pooled(dx * dx - dy * dy, size, 0.8), _pooled(2 * dx * dy, size, 0.8)
+    strength = (cos * cos + sin * sin + 1e-9).sqrt()
+    angles = torch.arange(_ORIENTATIONS, device=ink.device)[:, None, None] * (
+        math.tau / _ORIENTATIONS
+    )
+    along = (cos * angles.cos() + sin * angles.sin()) / strength
+    return along.clamp(min=0).square() * strength.sqrt()
+
+
+def _silhouette(ink: Tensor) -> Tensor:
+    """Pixels with ink on all four sides. Unlike a flood fill, it does not leak through gaps."""
+    inside = []
+    for axis in (2, 3):
+        before = ink.cumsum(axis)
+        inside += [before, ink.sum(axis, keepdim=True) - before + ink]
+    return torch.stack(inside).amin(0).clamp(0, 1)
+
+
+def _bounding_box(ink: Tensor) -> tuple[Tensor, Tensor]:
+    """Centres and half sizes [N, (x, y)], where the frame spans -1 to 1."""
+    shares = torch.stack([ink.sum([1, 2]), ink.sum([1, 3])], 1).add(1e-6).cumsum(2)
+    shares = shares / shares[..., -1:]
+    low, high = (shares < _STRAY_INK).sum(2), (shares < 1 - _STRAY_INK).sum(2) + 1
+    return (low + high) / _INK_PX - 1, (high - low) / _INK_PX
+
+
+class Describer(nn.Module):
+    projections: Tensor
+
+    def __init__(self, precision: torch.dtype) -> None:
+        super().__init__()
+        self.resnet, self.low_precision = ResNetStages(), precision == torch.bfloat16
+        # A random projection keeps cosines and makes a bank several times smaller.
+        random = torch.randn(256, _PROJECTED_CHANNELS, generator=torch.Generator().manual_seed(0))
+        self.register_buffer("projections", random)
+
+    def forward(self, sketches: Tensor) -> dict[str, Tensor]:
+        """Unit vectors named "<view>/<kind>" for [N, 1, S, S] with ink at -1, and "alone": 1 for
+        a centred object with nothing around it, the only kind whose box means something."""
+        ink = F.interpolate((1 - sketches) / 2, _INK_PX, mode="bilinear", antialias=True)
+        centre, half = _bounding_box(ink)
+        to_box = torch.cat([torch.diag_embed(half * _BOX_MARGIN), centre[:, :, None]], 2)
+        grid = F.affine_grid(to_box, list(ink.shape), align_corners=False)
+        views = {"drawn": ink, "boxed": F.grid_sample(ink, grid, align_corners=False)}
+        found = {
+            f"{view}/{kind}": F.normalize(values.flatten(1))
+            for view, picture in views.items()
+            for kind, values in self._kinds(picture).items()
+        }
+        rim = 1 - F.pad(torch.ones_like(ink[..., 1:-1, 1:-1]), [1] * 4)
+        clear = (ink * rim).sum([1, 2, 3]) < 0.02 * ink.sum([1, 2, 3])
+        found["alone"] = (clear & (centre.abs() < 0.12).all(1)).float()
+        return found
+
+    def _kinds(self, ink: Tensor) -> dict[str, Tensor]:
+        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.low_precision):
+            early, _, late = self.resnet(ink)
+        small = F.avg_pool2d(ink, 2)
+        edges = _oriented_edges(small)
+        return {
+            "coarse edges": (_pooled(edges, 4) + 1e-4).sqrt(),
+            "fine edges": (_pooled(edges, 10) + 1e-4).sqrt(),
+            "silhouette": _pooled(_silhouette(small), 12),
+            "resnet early": self._projected(F.avg_pool2d(early, 4)),
+            "resnet late": self._projected(late),
+        }
+
+    def _projected(self, features: Tensor) -> Tensor:
+        return features.float().permute(0, 2, 3, 1) @ self.projections[: features.shape[1]]

@@ -1,0 +1,100 @@
+"""Moves a mapping network's outputs onto a chosen set of w, each z as little as it can."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sketch_plugin.training.fast.schedule import one_cycle
+from sketch_plugin.training.fast.surrogate import Surrogate
+from torch_utils_ext.networks import Mapping
+
+_BATCH = 256
+# On the weights as the layers use them, at width 128. Wider layers sum more such changes.
+_PEAK_LR, _REFERENCE_WIDTH = 0.015, 128
+_SCORE_WEIGHT, _ANCHOR_WEIGHT, _MOMENT_WEIGHT = 2.0, 0.075, 0.025
+_OTHER_CLASSES_WEIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Chosen:
+    w: Tensor
+    labels: Tensor
+    surrogate: Surrogate
+
+
+class Fit:
+    """Three terms decide where the mapping goes.
+
+    - The energy distance to the chosen set, in the surrogate's few outputs. It is least when the
+      two distributions are equal, so it gains nothing by collapsing onto the best samples.
+    - The chosen set's mean and covariance in W, which keep w where the synthesis knows it.
+    - An anchor to the source's w for the same z, which keeps what the sketches say nothing of.
+    """
+
+    def __init__(
+        self, mapping: Mapping, source: Mapping, chosen: Chosen, steps: int, one_class: bool
+    ) -> None:
+        self.mapping, self.source, self.chosen = mapping, source, chosen
+        self.steps, self.one_class = steps, one_class
+        self.balance = chosen.surrogate.balance(_SCORE_WEIGHT)
+        self.targets = self._place(chosen.w, chosen.labels)
+        self.mean = chosen.w.mean(0)
+        variances, axes = torch.linalg.eigh(chosen.w.T.cov())
+        floored = variances + 0.3 * variances.mean() + 1e-12
+        self.whitening, self.covariance = axes * floored.rsqrt(), (variances / floored).diag()
+        # Stored weights carry a layer's multiplier, 0.01 as a rule; the label embedding has none.
+        scale = (
+            _PEAK_LR * (_REFERENCE_WIDTH / mapping.w_dim) ** 0.5 * 4 / max(mapping.num_layers, 4)
+        )
+        groups = [
+            {"params": layer.requires_grad_(True).parameters(), "peak": scale / layer.bias_gain}
+            for layer in mapping.children()
+        ]
+        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+
+    def _place(self, w: Tensor, labels: Tensor) -> Tensor:
+        """With its label, so that each class goes to chosen samples of that class."""
+        return torch.cat([self.chosen.surrogate(w) * self.balance, 2 * labels], 1)
+
+    def step(self, index: int) -> Tensor:
+        """Returns the loss."""
+        device = self.mean.device
+        rows = torch.randint(len(self.targets), [2, _BATCH], device=device)
+        z, labels = (
+            torch.randn(_BATCH, self.mapping.z_dim, device=device),
+            self.chosen.labels[rows[0]],
+        )
+        w = self.mapping.w(z, labels)
+        loss = _energy_distance(self._place(w, labels), self.targets[rows[1]])
+        loss = loss + _MOMENT_WEIGHT * self._moment_error(w)
+        loss = loss + _ANCHOR_WEIGHT * self._distance_from_source(w, z, labels)
+        if self.one_class and self.mapping.c_dim > 1:
+            shift = torch.randint(1, self.mapping.c_dim, [_BATCH], device=device)
+            classes = (labels.argmax(1) + shift) % self.mapping.c_dim
+            others = F.one_hot(classes, self.mapping.c_dim).float()
+            moved = self._distance_from_source(self.mapping.w(z, others), z, others)
+            loss = loss + _OTHER_CLASSES_WEIGHT * moved
+        for group in self.adam.param_groups:
+            group["lr"] = group["peak"] * one_cycle(index, self.steps)
+        loss.backward()
+        self.adam.step()
+        self.adam.zero_grad()
+        return loss.detach()
+
+    def _distance_from_source(self, w: Tensor, z: Tensor, labels: Tensor) -> Tensor:
+        return ((w - self.source.w(z, labels)) / self.chosen.surrogate.spread).square().mean()
+
+    def _moment_error(self, w: Tensor) -> Tensor:
+        # The product of two halves' errors: one batch's squared error would also reward shrinking.
+        halves = ((w - self.mean) @ self.whitening).chunk(2)
+        first, second = (half.T @ half / len(half) - self.covariance for half in halves)
+        error = halves[0].mean(0) @ halves[1].mean(0) + (first * second).sum() / 4
+        return error * _REFERENCE_WIDTH / len(self.mean)
+
+
+def _energy_distance(points: Tensor, targets: Tensor) -> Tensor:
+    """Up to a term that depends on the targets alone."""
+    apart = torch.cdist(points, points).sum() / (len(points) * (len(points) - 1))
+    return 2 * torch.cdist(points, targets).mean() - apart

@@ -1,0 +1,98 @@
+"""The fast method as the runner drives it, alone or followed by the paper's loss."""
+
+import copy
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from tqdm import trange
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.matching.bank import Bank, default_size
+from sketch_plugin.matching.colour import reference_colours
+from sketch_plugin.matching.descriptors import MATCHER_NAME
+from sketch_plugin.matching.matcher import Matcher
+from sketch_plugin.pictures import to_signed
+from sketch_plugin.training.config import FIT_STEPS
+from sketch_plugin.training.fast.fit import Fit
+from sketch_plugin.training.fast.report import report_matches
+from sketch_plugin.training.fast.search import Search
+from sketch_plugin.training.paper import paper_method
+from sketch_plugin.training.run import Method, Run
+
+logger = logging.getLogger(__name__)
+
+# Grouping compares every pair, and this many say all that more would.
+_MOST_SKETCHES = 2048
+
+
+class Fast(Method):
+    def __init__(self, run: Run, steps: int) -> None:
+        config, source = run.config, run.source_generator
+        if config.sketch_class is not None and config.sketch_class >= source.c_dim:
+            raise UserError(f"--sketch-class: {config.resume} has {source.c_dim} classes, from 0")
+        self.run, self.steps = run, steps
+        self.colours: Tensor | None = None
+        if config.sketch_colour is not None:
+            self.colours = reference_colours(Path(config.sketch_colour))
+        # The synthesis is the source's own: frozen, and too large to hold twice for nothing.
+        self.generator = copy.deepcopy(source, {id(source.synthesis): source.synthesis})
+
+    def prepare(self, folder: Path) -> None:
+        run, config = self.run, self.run.config
+        assert run.sketches is not None and run.extractor is not None
+        source, label = run.source_generator, config.sketch_class
+        bank = Bank(source, run.extractor, run.precision, config.seed, label)
+        samples = bank.samples(config.sketch_bank or default_size(source, run.device))
+        sketches = run.sketches[:: -(-len(run.sketches) // _MOST_SKETCHES)]
+        logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
+        described = bank.describe_sketches(to_signed(sketches))
+        matcher = Matcher(samples.descriptions, described)
+        report_matches(bank, samples, matcher, sketches, folder)
+        search = Search(bank, samples, matcher, config.sketch_strength, self.colours)
+        chosen = search.run(self.generator.mapping)
+        self.fit = Fit(
+            self.generator.mapping, source.mapping, chosen, self.steps, label is not None
+        )
+
+    def step(self, index: int) -> None:
+        self.run.statistics.report("Loss/G/loss", self.fit.step(index))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"mapping": self.generator.mapping.state_dict(), "adam": self.fit.adam.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.generator.mapping.load_state_dict(state["mapping"])
+        self.fit.adam.load_state_dict(state["adam"])
+
+
+class Refined(Method):
+    """The whole fit is preparation here; the run's steps are the paper's."""
+
+    def __init__(self, run: Run) -> None:
+        self.fast, self.paper = Fast(run, FIT_STEPS), paper_method(run)
+        self.generator, self.discriminator = self.paper.generator, self.paper.discriminator
+
+    def prepare(self, folder: Path) -> None:
+        self.fast.prepare(folder)
+        for index in trange(FIT_STEPS, desc="Fitting", unit="step"):
+            self.fast.fit.step(index)
+        with torch.no_grad():
+            self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())
+
+    def step(self, index: int) -> None:
+        self.paper.step(index)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.paper.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.paper.load_state_dict(state)
+
+
+def fast_method(run: Run) -> Method:
+    if run.config.refine:
+        return Refined(run)
+    return Fast(run, run.config.total_steps)

@@ -1,0 +1,125 @@
+"""From sketches to the set of w that the tuned model should make."""
+
+import logging
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from sketch_plugin.matching.bank import Bank, Samples
+from sketch_plugin.matching.cache import Chunk
+from sketch_plugin.matching.matcher import Matcher
+from sketch_plugin.training.fast.fit import Chosen, Fit
+from sketch_plugin.training.fast.surrogate import Surrogate
+from torch_utils_ext.networks import Mapping
+
+logger = logging.getLogger(__name__)
+
+_POOL, _POOL_BATCH = 131072, 4096
+_LOOSEST_SHARE, _TIGHTEST_SHARE = 0.2, 0.01
+_PEAK_SHARE = 0.6
+_RARE_SHARE, _MOST_ROUNDS, _ROUND_STEPS = 0.01, 3, 150
+_COLOUR_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Scored:
+    w: Tensor
+    scores: Tensor
+    """[N, groups], and one more column for colour if there is a reference picture."""
+    shapes: Tensor
+
+    def __add__(self, other: "Scored") -> "Scored":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Scored(*(torch.cat(pair) for pair in pairs))
+
+
+class Search:
+    def __init__(
+        self,
+        bank: Bank,
+        samples: Samples,
+        matcher: Matcher,
+        strength: float,
+        colours: Tensor | None,
+    ) -> None:
+        self.bank, self.matcher, self.strength = bank, matcher, strength
+        self.groups, self.colours = len(matcher.masses), colours
+        if colours is not None:
+            overlap = samples.descriptions["colours"].float() @ colours.T
+            self._colour_scale = (overlap.mean(), overlap.std() + 1e-6)
+        self.seen = self._scored(samples.w, samples.descriptions)
+        widest = _LOOSEST_SHARE * (_TIGHTEST_SHARE / _LOOSEST_SHARE) ** strength
+        self._least_score = self.seen.scores[:, : self.groups].quantile(1 - widest, 0)
+
+    def _scored(self, w: Tensor, described: Chunk) -> Scored:
+        scores, shapes = self.matcher(described)
+        if self.colours is not None:
+            mean, spread = self._colour_scale
+            scores = torch.cat(
+                [scores, (described["colours"].float() @ self.colours.T - mean) / spread], 1
+            )
+        return Scored(w, scores.to(w.device), shapes.to(w.device))
+
+    def _matching_shares(self, latest: Scored) -> Tensor:
+        """For each group, the share of those samples that match it.
+
+        A match is in the bank's top share, and also not far below the best seen: where a few
+        samples stand out from all the rest, the rest are something else.
+        """
+        peak = self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
+        least = torch.maximum(self._least_score, peak * _PEAK_SHARE * (2 * self.strength) ** 0.3)
+        return (latest.scores[:, : self.groups] >= least).float().mean(0).cpu()
+
+    def run(self, mapping: Mapping) -> Chosen:
+        """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
+        latest, size = self.seen, len(self.seen.w)
+        for number in range(_MOST_ROUNDS + 1):
+            shares = self._matching_shares(latest)
+            chosen = self._choose(mapping, shares, number)
+            common = shares @ self.matcher.masses
+            rare = (shares < _RARE_SHARE * (2 - 2 * self.strength)) & (self.matcher.masses > 0.2)
+            logger.info("Matches: %.1f%% of %d samples.", 100 * common, len(latest.w))
+            if number == _MOST_ROUNDS or not rare.any():
+                break
+            fit = Fit(
+                mapping,
+                self.bank.generator.mapping,
+                chosen,
+                _ROUND_STEPS,
+                self.bank.label is not None,
+            )
+            for step in range(_ROUND_STEPS):
+                fit.step(step)
+            with torch.no_grad(), tqdm(desc="Rare shape", total=size // 8, unit="sample") as bar:
+                w = mapping.w(*self.bank.inputs(size // 8, 2, number))
+                latest = self._scored(w, self.bank.describe(w, bar))
+            self.seen += latest
+        return chosen
+
+    def _choose(self, mapping: Mapping, shares: Tensor, number: int) -> Chosen:
+        """The best of a pool far larger than anything rendered, by the surrogate's word."""
+        surrogate = Surrogate(self.seen.w, self.seen.scores, self.seen.shapes)
+        z, labels = self.bank.inputs(_POOL, 1, number)
+        with torch.no_grad():
+            batches = zip(z.split(_POOL_BATCH), labels.split(_POOL_BATCH), strict=True)
+            scores = torch.cat(
+                [surrogate(mapping.w(*b))[:, : surrogate.score_count] for b in batches]
+            )
+            rows = []
+            for group, (share, mass) in enumerate(zip(shares, self.matcher.masses, strict=True)):
+                best = _top(scores[:, group], labels, max(float(share), 0.002))
+                if self.colours is not None:
+                    best = best[_top(scores[best, -1], labels[best], _COLOUR_SHARE)]
+                rows.append(best[torch.randint(len(best), [int(8192 * mass)], device=best.device)])
+            picked = torch.cat(rows)
+            return Chosen(mapping.w(z[picked], labels[picked]), labels[picked], surrogate)
+
+
+def _top(scores: Tensor, labels: Tensor, share: float) -> Tensor:
+    """Indices of the best share within each class, so that no class dies out."""
+    classes = labels.argmax(1) if labels.shape[1] else torch.zeros_like(scores, dtype=torch.long)
+    order = scores.argsort(descending=True)
+    by_class = order[classes[order].argsort(stable=True)].split(classes.bincount().tolist())
+    return torch.cat([rows[: int(len(rows) * share) + 1] for rows in by_class])
