@@ -1,6 +1,6 @@
-"""Makes the bundled resnet18-stages.safetensors from timm/resnet18.a1_in1k's model.safetensors.
+"""Makes the bundled resnet18-start.safetensors from timm/resnet18.a1_in1k's model.safetensors.
 
-It keeps the stem and three stages, folds each batch norm into its convolution, and folds into the
+It keeps the stem and first stage, folds each batch norm into its convolution, and folds into the
 stem both ImageNet's normalisation and the change from ink (1 on 0) to a grey picture.
 """
 
@@ -17,12 +17,9 @@ _MEAN, _STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0
 def main(source: str, out: str) -> None:
     weights = load_file(source)
     layers = {"stem": ("conv1", "bn1")}
-    for index in range(6):
-        block = f"layer{index // 2 + 1}.{index % 2}"
-        layers[f"blocks.{index}.first"] = (f"{block}.conv1", f"{block}.bn1")
-        layers[f"blocks.{index}.second"] = (f"{block}.conv2", f"{block}.bn2")
-        if f"{block}.downsample.0.weight" in weights:
-            layers[f"blocks.{index}.shortcut"] = (f"{block}.downsample.0", f"{block}.downsample.1")
+    for index in range(4):
+        block, number = f"layer1.{index // 2}", index % 2 + 1
+        layers[f"convs.{index}"] = (f"{block}.conv{number}", f"{block}.bn{number}")
     folded = {}
     for name, (conv, norm) in layers.items():
         scale = weights[f"{norm}.weight"] * (weights[f"{norm}.running_var"] + 1e-5).rsqrt()

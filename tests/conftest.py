@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests build their own kernels and banks, and leave the user's alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SKETCHGAN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def _folder_or_skip(variable, what, default=""):
     folder = os.environ.get(variable, default)
     if not folder or not Path(folder).is_dir():

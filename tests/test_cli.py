@@ -53,7 +53,7 @@ def test_sketch_shows_what_training_gets(tiny_model, sketch_folder, tmp_path):
         sketchgan("sketch", sketch_folder, "--size", 16, "--out", tmp_path / "each").exit_code == 0
     )
     common = ["--resume", tiny_model, "--sketch-data", sketch_folder, "--outdir", tmp_path / "runs"]
-    assert sketchgan("train", *common, "--sketch-steps", 1).exit_code == 0
+    assert sketchgan("train", *common, "--sketch-steps", 1, "--sketch-method=paper").exit_code == 0
     (trained_on,) = tmp_path.glob("runs/*/sketches/*box1.png")
     assert np.array_equal(Image.open(tmp_path / "each" / "box1.png"), Image.open(trained_on))
     sketchgan("sketch", sketch_folder, "--size", 32, "--out", tmp_path / "sheet.png")

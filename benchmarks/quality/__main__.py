@@ -24,7 +24,7 @@ from sketch_plugin.pictures import tile, to_signed
 _BASELINES = ("source", "ceiling", "chamfer")
 _FLAGS = {"fast": "--sketch-method fast", "paper": "--sketch-method paper --snap 3"}
 _COLUMNS = (
-    *("hit", "frechet", "precision", "recall", "recall / ceiling"),
+    *("hit", "frechet", "precision", "recall", "recall / ceiling", "coverage"),
     *("brightness", "colour", "texture", "seconds", "peak GB"),
 )
 _PATH = click.Path(exists=True, path_type=Path)

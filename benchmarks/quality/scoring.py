@@ -15,7 +15,13 @@ from torch import Tensor
 
 from benchmarks.quality.tasks import Base, Task
 from sketch_plugin.extractors.contour import Contour
-from sketch_plugin.metrics import chamfer_shift, frechet_distance, look_kept, precision_recall
+from sketch_plugin.metrics import (
+    chamfer_shift,
+    coverage,
+    frechet_distance,
+    look_kept,
+    precision_recall,
+)
 from sketch_plugin.models import load_generator
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
@@ -57,6 +63,7 @@ class Scorer:
             "frechet": frechet_distance(task.reals, features),
             "precision": precision,
             "recall": recall,
+            "coverage": coverage(task.reals, features),
             **look_kept(self.before[: len(w)], pictures),
         }
         return scores, pictures[:10].clone()

@@ -1,7 +1,7 @@
 """Describes a sketch by vectors that are alike for a person's drawing and an extractor's.
 
 Each sketch is seen as drawn, which keeps its place and size, and stretched to its bounding box,
-which forgives wrong proportions. Neither view is ever mirrored or turned.
+which forgives wrong proportions.
 """
 
 import math
@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sketch_plugin.matching.resnet import ResNetStages
+from sketch_plugin.matching.resnet import CHANNELS, ResNetStart
 
 MATCHER_NAME = "edges+resnet18"
 _INK_PX = 64
-_ORIENTATIONS = 6
+_ORIENTATIONS, _FINE_CELLS = 6, 10
 _PROJECTED_CHANNELS = 32
 _STRAY_INK, _BOX_MARGIN = 0.01, 1.15
 
@@ -49,13 +49,19 @@ def _oriented_edges(ink: Tensor) -> Tensor:
     return along.clamp(min=0).square() * strength.sqrt()
 
 
-def _silhouette(ink: Tensor) -> Tensor:
-    """Pixels with ink on all four sides. Unlike a flood fill, it does not leak through gaps."""
-    inside = []
+def _shadows(ink: Tensor) -> Tensor:
+    """[N, 4, S, S]: whether there is ink above, below, left and right of each pixel."""
+    sides = []
     for axis in (2, 3):
         before = ink.cumsum(axis)
-        inside += [before, ink.sum(axis, keepdim=True) - before + ink]
-    return torch.stack(inside).amin(0).clamp(0, 1)
+        sides += [before, ink.sum(axis, keepdim=True) - before + ink]
+    return torch.cat(sides, 1).clamp(0, 1)
+
+
+def mirrored_edges(edges: Tensor) -> Tensor:
+    """The "fine edges" [N, D] of the same sketches, flipped left to right."""
+    maps = edges.view(len(edges), _ORIENTATIONS, _FINE_CELLS, _FINE_CELLS)
+    return maps.flip([1, 3]).roll(1, 1).flatten(1)
 
 
 def _bounding_box(ink: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,14 +73,16 @@ def _bounding_box(ink: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Describer(nn.Module):
-    projections: Tensor
+    projection: Tensor
 
     def __init__(self, precision: torch.dtype) -> None:
         super().__init__()
-        self.resnet, self.low_precision = ResNetStages(), precision == torch.bfloat16
+        self.resnet, self.low_precision = ResNetStart(), precision == torch.bfloat16
         # A random projection keeps cosines and makes a bank several times smaller.
-        random = torch.randn(256, _PROJECTED_CHANNELS, generator=torch.Generator().manual_seed(0))
-        self.register_buffer("projections", random)
+        random = torch.randn(
+            CHANNELS, _PROJECTED_CHANNELS, generator=torch.Generator().manual_seed(0)
+        )
+        self.register_buffer("projection", random)
 
     def forward(self, sketches: Tensor) -> dict[str, Tensor]:
         """Unit vectors named "<view>/<kind>" for [N, 1, S, S] with ink at -1, and "alone": 1 for
@@ -83,29 +91,28 @@ class Describer(nn.Module):
         centre, half = _bounding_box(ink)
         to_box = torch.cat([torch.diag_embed(half * _BOX_MARGIN), centre[:, :, None]], 2)
         grid = F.affine_grid(to_box, list(ink.shape), align_corners=False)
-        views = {"drawn": ink, "boxed": F.grid_sample(ink, grid, align_corners=False)}
         found = {
-            f"{view}/{kind}": F.normalize(values.flatten(1))
-            for view, picture in views.items()
-            for kind, values in self._kinds(picture).items()
+            **self._lines("drawn", ink),
+            **self._lines("boxed", F.grid_sample(ink, grid, align_corners=False)),
         }
+        shadows = _shadows(F.avg_pool2d(ink, 2))
+        found["drawn/ink"] = (_pooled(ink, 24) + 1e-3).sqrt()
+        found["drawn/reach"] = _pooled(shadows, 8)
+        del found["boxed/coarse edges"]  # It adds nothing to the others.
+        # Unlike a flood fill, this does not leak through gaps in the outline.
+        found["drawn/silhouette"] = _pooled(shadows.amin(1), 12)
+        found = {name: F.normalize(values.flatten(1)) for name, values in found.items()}
         rim = 1 - F.pad(torch.ones_like(ink[..., 1:-1, 1:-1]), [1] * 4)
         clear = (ink * rim).sum([1, 2, 3]) < 0.02 * ink.sum([1, 2, 3])
         found["alone"] = (clear & (centre.abs() < 0.12).all(1)).float()
         return found
 
-    def _kinds(self, ink: Tensor) -> dict[str, Tensor]:
+    def _lines(self, view: str, ink: Tensor) -> dict[str, Tensor]:
         with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.low_precision):
-            early, _, late = self.resnet(ink)
-        small = F.avg_pool2d(ink, 2)
-        edges = _oriented_edges(small)
+            features = F.avg_pool2d(self.resnet(ink), 4)
+        edges = _oriented_edges(F.avg_pool2d(ink, 2))
         return {
-            "coarse edges": (_pooled(edges, 4) + 1e-4).sqrt(),
-            "fine edges": (_pooled(edges, 10) + 1e-4).sqrt(),
-            "silhouette": _pooled(_silhouette(small), 12),
-            "resnet early": self._projected(F.avg_pool2d(early, 4)),
-            "resnet late": self._projected(late),
+            f"{view}/coarse edges": (_pooled(edges, 4) + 1e-4).sqrt(),
+            f"{view}/fine edges": (_pooled(edges, _FINE_CELLS) + 1e-4).sqrt(),
+            f"{view}/resnet": features.float().permute(0, 2, 3, 1) @ self.projection,
         }
-
-    def _projected(self, features: Tensor) -> Tensor:
-        return features.float().permute(0, 2, 3, 1) @ self.projections[: features.shape[1]]

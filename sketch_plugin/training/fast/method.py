@@ -16,7 +16,6 @@ from sketch_plugin.matching.descriptors import MATCHER_NAME
 from sketch_plugin.matching.matcher import Matcher
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.training.config import FIT_STEPS
-from sketch_plugin.training.fast.fit import Fit
 from sketch_plugin.training.fast.report import report_matches
 from sketch_plugin.training.fast.search import Search
 from sketch_plugin.training.paper import paper_method
@@ -48,14 +47,12 @@ class Fast(Method):
         samples = bank.samples(config.sketch_bank or default_size(source, run.device))
         sketches = run.sketches[:: -(-len(run.sketches) // _MOST_SKETCHES)]
         logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
-        described = bank.describe_sketches(to_signed(sketches))
-        matcher = Matcher(samples.descriptions, described)
+        views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
+        matcher = Matcher(samples.descriptions, *views)
         report_matches(bank, samples, matcher, sketches, folder)
         search = Search(bank, samples, matcher, config.sketch_strength, self.colours)
-        chosen = search.run(self.generator.mapping)
-        self.fit = Fit(
-            self.generator.mapping, source.mapping, chosen, self.steps, label is not None
-        )
+        mapping = self.generator.mapping
+        self.fit = search.fit(mapping, search.run(mapping), self.steps)
 
     def step(self, index: int) -> None:
         self.run.statistics.report("Loss/G/loss", self.fit.step(index))

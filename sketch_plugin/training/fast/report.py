@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.matching.bank import Bank, Samples
-from sketch_plugin.matching.matcher import Matcher
+from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher
 from sketch_plugin.pictures import save_png, tile, to_signed
 from sketch_plugin.sampling import synthesise
 
@@ -32,3 +32,17 @@ def report_matches(
         rows.append(torch.cat([sketch.expand_as(pictures[:1]), pictures]))
     path = folder / "matches.png"
     save_png(tile(rows), path)
+    likeness, poor = matcher.likeness.median(), int((matcher.likeness < POOR_LIKENESS).sum())
+    logger.info("Likeness of the nearest samples: %.2f (poor below %.2f).", likeness, POOR_LIKENESS)
+    if poor > len(sketches) / 2:
+        logger.warning(
+            "This model makes nothing much like %d of the %d sketches. Tuning can only move it to "
+            "the nearest that it has: see %s",
+            *(poor, len(sketches), path),
+        )
+    if turned := int(matcher.turned.sum()):
+        logger.warning(
+            "The model has the shape of %d of the sketches only facing the other way, and will "
+            "make it so.",
+            turned,
+        )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from sketch_plugin.matching.bank import Bank, Samples
+from sketch_plugin.matching.bank import CHUNK, Bank, Samples
 from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.matcher import Matcher
 from sketch_plugin.training.fast.fit import Chosen, Fit
@@ -17,9 +17,11 @@ from torch_utils_ext.networks import Mapping
 logger = logging.getLogger(__name__)
 
 _POOL, _POOL_BATCH = 131072, 4096
-_LOOSEST_SHARE, _TIGHTEST_SHARE = 0.2, 0.01
-_PEAK_SHARE = 0.6
+# A match scores this share of the best score seen, at strength 0 and at strength 1.
+_LOOSEST_CUT, _TIGHTEST_CUT = 0.6, 0.94
+# Under this share of matches at the middle strength, the bank has too few to learn from.
 _RARE_SHARE, _MOST_ROUNDS, _ROUND_STEPS = 0.01, 3, 150
+_FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
 _COLOUR_SHARE = 0.15
 
 
@@ -50,8 +52,6 @@ class Search:
             overlap = samples.descriptions["colours"].float() @ colours.T
             self._colour_scale = (overlap.mean(), overlap.std() + 1e-6)
         self.seen = self._scored(samples.w, samples.descriptions)
-        widest = _LOOSEST_SHARE * (_TIGHTEST_SHARE / _LOOSEST_SHARE) ** strength
-        self._least_score = self.seen.scores[:, : self.groups].quantile(1 - widest, 0)
 
     def _scored(self, w: Tensor, described: Chunk) -> Scored:
         scores, shapes = self.matcher(described)
@@ -62,41 +62,40 @@ class Search:
             )
         return Scored(w, scores.to(w.device), shapes.to(w.device))
 
-    def _matching_shares(self, latest: Scored) -> Tensor:
+    def _matching_shares(self, latest: Scored, strength: float) -> Tensor:
         """For each group, the share of those samples that match it.
 
-        A match is in the bank's top share, and also not far below the best seen: where a few
-        samples stand out from all the rest, the rest are something else.
+        The cut hangs from the top, not on a fixed share: a common shape keeps all its variety,
+        and where a few samples stand far out, the rest are something else.
         """
         peak = self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
-        least = torch.maximum(self._least_score, peak * _PEAK_SHARE * (2 * self.strength) ** 0.3)
-        return (latest.scores[:, : self.groups] >= least).float().mean(0).cpu()
+        cut = peak * (_LOOSEST_CUT + (_TIGHTEST_CUT - _LOOSEST_CUT) * strength)
+        return (latest.scores[:, : self.groups] >= cut).float().mean(0).cpu()
 
     def run(self, mapping: Mapping) -> Chosen:
         """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
-        latest, size = self.seen, len(self.seen.w)
+        latest, masses = self.seen, self.matcher.masses
+        count = max(len(latest.w) // 8, CHUNK)
         for number in range(_MOST_ROUNDS + 1):
-            shares = self._matching_shares(latest)
+            shares = self._matching_shares(latest, self.strength)
+            logger.info("Matches: %.1f%% of %d samples.", 100 * (shares @ masses), len(latest.w))
             chosen = self._choose(mapping, shares, number)
-            common = shares @ self.matcher.masses
-            rare = (shares < _RARE_SHARE * (2 - 2 * self.strength)) & (self.matcher.masses > 0.2)
-            logger.info("Matches: %.1f%% of %d samples.", 100 * common, len(latest.w))
-            if number == _MOST_ROUNDS or not rare.any():
+            if (
+                number == _MOST_ROUNDS
+                or masses @ (self._matching_shares(latest, 0.5) < _RARE_SHARE).float() < 0.25
+            ):
                 break
-            fit = Fit(
-                mapping,
-                self.bank.generator.mapping,
-                chosen,
-                _ROUND_STEPS,
-                self.bank.label is not None,
-            )
+            fit = self.fit(mapping, chosen, _ROUND_STEPS)
             for step in range(_ROUND_STEPS):
                 fit.step(step)
-            with torch.no_grad(), tqdm(desc="Rare shape", total=size // 8, unit="sample") as bar:
-                w = mapping.w(*self.bank.inputs(size // 8, 2, number))
+            with torch.no_grad(), tqdm(desc="Rare shape", total=count, unit="sample") as bar:
+                w = mapping.w(*self.bank.inputs(count, 2, number))
                 latest = self._scored(w, self.bank.describe(w, bar))
             self.seen += latest
         return chosen
+
+    def fit(self, mapping: Mapping, chosen: Chosen, steps: int) -> Fit:
+        return Fit(mapping, self.bank.generator.mapping, chosen, steps, self.bank.label is not None)
 
     def _choose(self, mapping: Mapping, shares: Tensor, number: int) -> Chosen:
         """The best of a pool far larger than anything rendered, by the surrogate's word."""
@@ -109,10 +108,12 @@ class Search:
             )
             rows = []
             for group, (share, mass) in enumerate(zip(shares, self.matcher.masses, strict=True)):
-                best = _top(scores[:, group], labels, max(float(share), 0.002))
+                best = _top(scores[:, group], labels, max(float(share), _FEWEST_CHOSEN))
                 if self.colours is not None:
                     best = best[_top(scores[best, -1], labels[best], _COLOUR_SHARE)]
-                rows.append(best[torch.randint(len(best), [int(8192 * mass)], device=best.device)])
+                rows.append(
+                    best[torch.randint(len(best), [int(_ALL_CHOSEN * mass)], device=best.device)]
+                )
             picked = torch.cat(rows)
             return Chosen(mapping.w(z[picked], labels[picked]), labels[picked], surrogate)
 
