@@ -18,9 +18,10 @@ def main(gansketching: str | None) -> None:
     size, rounds = ("256", "10") if on_gpu else ("16", "1")
     stages = {
         "kernels": ["pytest", "-q", "tests/ops", "-k", "cuda" if on_gpu else "cpu"],
-        "training": ["pytest", "-q", "tests/training", "tests/test_cli.py"],
+        "training": ["pytest", "-q", "tests/training"],
         "ops": ["benchmarks.ops", "--size", size],
     }
+    stages["finish"] = ["benchmarks.finish", "--size", size, *([] if on_gpu else ["--bank", "256"])]
     if gansketching:
         checkout = str(Path(gansketching).resolve())
         stages["step"] = ["benchmarks.step", checkout, "--size", size, "--rounds", rounds]

@@ -2,10 +2,16 @@
 
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+import psutil
 import torch
+
+SKETCHGAN = [sys.executable, "-m", "sketch_plugin"]
 
 
 def default_device() -> torch.device:
@@ -35,3 +41,16 @@ def machine() -> str:
         return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
     name = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
     return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def measured(command: list) -> tuple[float, float]:
+    """The whole command's seconds, and its peak resident gigabytes."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.05)
+    if process.returncode:
+        raise RuntimeError(f"failed: {subprocess.list2cmdline(command)}")
+    return time.perf_counter() - start, peak / 1e9

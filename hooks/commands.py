@@ -85,12 +85,12 @@ def sketch(
     click.echo(f"Wrote {count} {'sketch' if count == 1 else 'sketches'} to {out}")
 
 
-@click.command(params=_shared_options({"sketch_steps"}))
+@click.command(params=_shared_options({"sketch_method", "sketch_steps", "sketch_bank"}))
 @click.option(
     "--outdir", type=_PATH, default="sketchgan-demo", show_default=True, help="Where to write"
 )
-def demo(outdir: Path, sketch_steps: int | None) -> None:
+def demo(outdir: Path, **options: Any) -> None:
     """Tune the bundled model to the bundled sketches, offline."""
     from sketch_plugin.demo import run_demo
 
-    click.echo(f"Sketches, before and after: {run_demo(outdir, sketch_steps)}")
+    click.echo(f"Sketches, before and after: {run_demo(outdir, **options)}")

@@ -1,12 +1,13 @@
 """Tensors as picture files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from sketch_plugin.files import atomic_writer
@@ -31,3 +32,17 @@ def tile(rows: Sequence[Tensor]) -> NDArray[np.uint8]:
         line[:, : len(row)] = colours.permute(2, 0, 3, 1).cpu()
     pixels = (sheet * 127.5 + 128).clamp(0, 255).to(torch.uint8)
     return pixels.view(len(rows) * size, -1, 3).numpy()
+
+
+def labelled_sheet(bands: Mapping[str, Tensor], cell_px: int, columns: int) -> NDArray[np.uint8]:
+    """A band of pictures [N, C, S, S] under each title, every picture scaled to `cell_px`."""
+    font, parts = ImageFont.load_default(max(cell_px // 5, 12)), []
+    for title, pictures in bands.items():
+        heading = Image.new("RGB", (columns * cell_px, max(cell_px // 3, 18)), "white")
+        ImageDraw.Draw(heading).text((4, heading.height - 5), title, "black", font, anchor="ls")
+        cells = tile(
+            F.interpolate(pictures, cell_px, mode="bicubic", antialias=True).split(columns)
+        )
+        margin = ((0, 0), (0, heading.width - cells.shape[1]), (0, 0))
+        parts += [np.asarray(heading), np.pad(cells, margin, constant_values=255)]
+    return np.concatenate(parts)

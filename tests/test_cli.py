@@ -77,7 +77,7 @@ def test_pretrain(photo_folder, tmp_path):
 
 
 def test_demo(tmp_path):
-    result = sketchgan("demo", "--outdir", tmp_path, "--sketch-steps", 2)
+    result = sketchgan("demo", "--outdir", tmp_path, "--sketch-bank", 1024)
     (picture,) = tmp_path.glob("*/before-after.png")
     assert str(picture) in result.output
     tuned = tiny.weights(picture.with_name("network-final.pkl"))

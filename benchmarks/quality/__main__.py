@@ -12,14 +12,12 @@ from pathlib import Path
 
 import click
 import torch
-import torch.nn.functional as F
-from PIL import Image, ImageDraw
 
 from benchmarks import fashion_mnist
 from benchmarks.quality import tasks
 from benchmarks.quality.scoring import Scorer, Scores, write_sketches
 from sketch_plugin.demo import BUNDLED_MODEL
-from sketch_plugin.pictures import tile, to_signed
+from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
 
 _BASELINES = ("source", "ceiling", "chamfer")
 _FLAGS = {"fast": "--sketch-method fast", "paper": "--sketch-method paper --snap 3"}
@@ -28,7 +26,6 @@ _COLUMNS = (
     *("brightness", "colour", "texture", "seconds", "peak GB"),
 )
 _PATH = click.Path(exists=True, path_type=Path)
-_CELL_PX, _LABEL_PX = 48, 260
 
 
 def _print_row(titles: list[str], rows: list[Scores]) -> None:
@@ -41,17 +38,6 @@ def _print_row(titles: list[str], rows: list[Scores]) -> None:
         )
 
     click.echo(f"| {' | '.join([*titles, *map(cell, _COLUMNS)])} |")
-
-
-def _sheet(rows: dict[str, torch.Tensor], path: Path) -> None:
-    cells = tile(
-        [F.interpolate(row, _CELL_PX, mode="bilinear", antialias=True) for row in rows.values()]
-    )
-    sheet = Image.new("RGB", (_LABEL_PX + cells.shape[1], cells.shape[0]), "white")
-    sheet.paste(Image.fromarray(cells), (_LABEL_PX, 0))
-    for index, label in enumerate(rows):
-        ImageDraw.Draw(sheet).text((4, index * _CELL_PX + 18), label, "black")
-    sheet.save(path)
 
 
 def _report(scorer: Scorer, chosen: list[tasks.Task], methods: tuple[str, ...], work: Path) -> None:
@@ -74,7 +60,7 @@ def _report(scorer: Scorer, chosen: list[tasks.Task], methods: tuple[str, ...], 
             return torch.load(place / "result.pt")
 
         for method in methods:
-            scores, pictures[f"{method} ({len(pictures)})"] = result(method)
+            scores, pictures[f"{title}: {method}"] = result(method)
             scores["recall / ceiling"] = scores["recall"] / max(
                 result("ceiling")[0]["recall"], 1e-3
             )
@@ -83,7 +69,7 @@ def _report(scorer: Scorer, chosen: list[tasks.Task], methods: tuple[str, ...], 
                 by_kind[kind, method].append(scores)
     for (kind, method), rows in sorted(by_kind.items(), key=lambda item: item[0][0]):
         _print_row([f"**mean of {len(rows)}: {kind}**", method], rows)
-    _sheet(pictures, work / "sheet.png")
+    save_png(labelled_sheet(pictures, cell_px=48, columns=10), work / "sheet.png")
     click.echo(f"\nContact sheet: {work / 'sheet.png'}")
 
 

@@ -1,19 +1,15 @@
 """Runs one method on one task, and scores the result."""
 
 import json
-import subprocess
-import sys
-import time
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import psutil
 import torch
 from PIL import Image
 from torch import Tensor
 
 from benchmarks.quality.tasks import Base, Task
+from benchmarks.timing import SKETCHGAN, measured
 from sketch_plugin.extractors.contour import Contour
 from sketch_plugin.metrics import (
     chamfer_shift,
@@ -85,7 +81,7 @@ class Scorer:
         """At the run's best snapshot by Frechet distance, as the paper reports its own."""
         runs = sketches.with_name("runs")
         inputs = ["--outdir", runs, "--resume", self.model, "--sketch-data", sketches]
-        seconds, peak = _measured([sys.executable, "-m", "sketch_plugin", "train", *inputs, *flags])
+        seconds, peak = measured([*SKETCHGAN, "train", *inputs, *flags])
         run = max(runs.iterdir())
         ticks = [json.loads(line) for line in (run / "stats.jsonl").read_text().splitlines()]
         clock = {int(t["Progress/kimg"]["mean"]): t["Timing/total_sec"]["mean"] for t in ticks}
@@ -103,16 +99,3 @@ def write_sketches(task: Task, folder: Path) -> Path:
     for index, pixels in enumerate(task.sketches):
         Image.fromarray(pixels).save(folder / f"{index:03d}.png")
     return folder
-
-
-def _measured(command: list) -> tuple[float, float]:
-    """The whole command's seconds, and its peak resident gigabytes."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.05)
-    if process.returncode:
-        raise RuntimeError(f"failed: {subprocess.list2cmdline(command)}")
-    return time.perf_counter() - start, peak / 1e9

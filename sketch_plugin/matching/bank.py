@@ -92,15 +92,14 @@ class Bank:
         return z, labels
 
     @torch.no_grad()
-    def describe(self, w: Tensor, bar: "tqdm[object] | None" = None) -> Chunk:
-        """Renders those ws and describes their pictures."""
+    def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
+        """Renders those ws and describes their pictures. `advance` hears of each batch."""
 
         def of_batch(part: Tensor) -> Chunk:
             pictures = synthesise(self.generator, part)
             found = self.describer(self._extract(pictures))
             found["colours"] = colour.colour_histogram(pictures)
-            if bar is not None:
-                bar.update(len(part))
+            advance(len(part))
             # Rounded now, so that the run that fills the cache sees what later runs will.
             return {name: values.half().cpu() for name, values in found.items()}
 
@@ -118,7 +117,9 @@ class Bank:
         missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
         self._announce(size, missing, ws[0])
         with tqdm(desc="Bank", total=missing, unit="sample", disable=not missing) as bar:
-            chunks = (self._cache.get(n, partial(self.describe, ws[n], bar)) for n in numbers)
+            chunks = (
+                self._cache.get(n, partial(self.describe, ws[n], bar.update)) for n in numbers
+            )
             found = {name: values[:size] for name, values in _joined(chunks).items()}
         self._cache.evict_others()
         return Samples(torch.cat(ws)[:size], torch.cat([c for _, c in inputs])[:size], found)

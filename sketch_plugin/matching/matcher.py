@@ -1,5 +1,7 @@
 """Scores samples against the user's sketches."""
 
+from dataclasses import dataclass
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,26 +10,49 @@ from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.descriptors import mirrored_edges
 from sketch_plugin.matching.grouping import backing, grouped
 
-# How much each description counts, where the model shows one centred object and in scenes.
-OBJECT_WEIGHTS = {
-    "boxed/fine edges": 2.0,
-    "boxed/resnet": 1.0,
-    "drawn/coarse edges": 1.0,
-    "drawn/silhouette": 0.5,
-}
-SCENE_WEIGHTS = {
-    "drawn/fine edges": 1.0,
-    "drawn/resnet": 0.5,
-    "drawn/ink": 0.75,
-    "drawn/reach": 1.5,
-}
+
+@dataclass(frozen=True)
+class Recipe:
+    weights: dict[str, float]
+    """How much each description counts."""
+    whitening: float
+    """From 0 to 1: how far the bank's main variations are played down beside its lesser ones."""
+    cut: float
+    """The share of the best score that a match needs. Whitening lengthens the scores' tail."""
+    example_rounds: int
+    may_mirror: bool
+
+
+# For a model of one centred object, where a drawing's proportions are not to be trusted.
+OBJECTS = Recipe(
+    {"boxed/fine edges": 2, "boxed/resnet": 1, "drawn/coarse edges": 1, "drawn/silhouette": 0.5},
+    whitening=0.1,
+    cut=0.76,
+    example_rounds=2,
+    may_mirror=True,
+)
+# For scenes, where place and size would drown the rest, and chance makes matches look one-sided.
+SCENES = Recipe(
+    {"drawn/fine edges": 1, "drawn/resnet": 0.5, "drawn/ink": 0.5, "drawn/reach": 1},
+    whitening=0.5,
+    cut=0.66,
+    example_rounds=0,
+    may_mirror=False,
+)
 POOR_LIKENESS = 0.83
 
 _STATISTICS_SAMPLES = 8192
 _NEAREST = 8
 _ONE_SIDED = 0.1
-_EXAMPLE_SHARE, _EXAMPLE_WEIGHT, _EXAMPLE_ROUNDS = 0.005, 3.0, 2
-_SHAPE_AXES = 32
+_EXAMPLE_SHARE, _EXAMPLE_WEIGHT = 0.005, 3.0
+_PART_AXES, _SHAPE_AXES = 96, 32
+
+
+def _main_axes(centred: Tensor, count: int, whitening: float) -> Tensor:
+    """[D, count], each divided by that power of its spread."""
+    variances, axes = torch.linalg.eigh(centred.T @ centred)
+    spreads = (variances[-count:] / (variances[-1] + 1e-12)).clamp(min=0).sqrt()
+    return axes[:, -count:] * (spreads + 0.03) ** -whitening
 
 
 class Matcher:
@@ -38,7 +63,7 @@ class Matcher:
     """[sketches]: whether it is matched mirrored, as the model has that shape only the other way."""
 
     likeness: Tensor
-    """[sketches]: how like its nearest samples' strokes are, 1 at most. Unlike the scores, this is
+    """[sketches]: how like its nearest samples' strokes are, 1 at most. Unlike a score, it is
     not relative to the bank, so it can tell that the model has nothing of the kind."""
 
     each_sketch: Tensor
@@ -48,17 +73,22 @@ class Matcher:
     """[groups]: the share of samples that each should get."""
 
     def __init__(self, bank: Chunk, sketches: Chunk, mirrored: Chunk) -> None:
-        self._weights = OBJECT_WEIGHTS if bank["alone"].float().mean() > 0.5 else SCENE_WEIGHTS
+        recipe = OBJECTS if bank["alone"].float().mean() > 0.5 else SCENES
+        self._weights, self.cut = recipe.weights, recipe.cut
         known = {name: bank[name][:_STATISTICS_SAMPLES].float() for name in self._weights}
         self._means = {name: values.mean(0) for name, values in known.items()}
+        self._axes = {
+            name: _main_axes(F.normalize(values - self._means[name]), _PART_AXES, recipe.whitening)
+            for name, values in known.items()
+        }
         parts = self._parts(known)
         samples = torch.cat(parts, 1)
         self._centre = samples.mean(0)
 
         edges = next(name for name in self._weights if name.endswith("fine edges"))
-        self.turned = self._only_mirrored(samples, known[edges], sketches, mirrored)
-        # In scenes, chance alone makes some matches look one-sided.
-        self.turned &= self._weights is OBJECT_WEIGHTS
+        self.turned = torch.zeros(len(sketches[edges]), dtype=torch.bool)
+        if recipe.may_mirror:
+            self.turned = self._only_mirrored(samples, known[edges], sketches, mirrored)
         sketches = {n: torch.where(self.turned[:, None], mirrored[n], sketches[n]) for n in known}
         self.likeness = (known[edges] @ sketches[edges].T).topk(_NEAREST, 0).values.mean(0)
         samples -= self._centre
@@ -74,13 +104,12 @@ class Matcher:
         self._directions = standardised(mixtures @ self.each_sketch)
         # The best matches show how this model draws the thing, free of the user's own hand.
         count = max(int(len(samples) * _EXAMPLE_SHARE), _NEAREST)
-        for _ in range(_EXAMPLE_ROUNDS):
+        for _ in range(recipe.example_rounds):
             best = (samples @ self._directions.T).topk(count, 0).indices
             examples = standardised(samples[best].mean(0))
             self._directions = standardised(self._directions + _EXAMPLE_WEIGHT * examples)
 
-        _, spreads, axes = torch.svd_lowrank(samples, _SHAPE_AXES)
-        axes = axes * (spreads + 1e-6).rsqrt()
+        axes = _main_axes(samples, _SHAPE_AXES, whitening=0.5)
         self._shape_axes = axes / ((samples @ axes).std() + 1e-6)
 
     def _only_mirrored(
@@ -103,7 +132,8 @@ class Matcher:
 
     def _parts(self, described: Chunk) -> list[Tensor]:
         return [
-            F.normalize(described[name].float() - self._means[name]) * weight**0.5
+            F.normalize((described[name].float() - self._means[name]) @ self._axes[name])
+            * weight**0.5
             for name, weight in self._weights.items()
         ]
 

@@ -135,6 +135,10 @@ class TrainConfig:
     """The values of options that other plugins add."""
 
     @property
+    def plays_paper_loss(self) -> bool:
+        return self.sketch_method == "paper" or self.refine
+
+    @property
     def total_steps(self) -> int:
         return self.sketch_steps or math.ceil(self.kimg * 1000 / self.batch)
 

@@ -19,7 +19,9 @@ from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.training.config import TrainConfig, flag, photo_defaults
 from sketch_plugin.training.console import logging_to
 from sketch_plugin.training.directory import RunDirectory, State, describe
+from sketch_plugin.training.memory import with_affordable_batch
 from sketch_plugin.training.options import make_config
+from sketch_plugin.training.paper import paper_method
 from sketch_plugin.training.preparation import (
     assemble,
     choose_extractor,
@@ -60,6 +62,9 @@ def start(
             sketches = torch.from_numpy(pixels)[:, None]
             config = make_config(given, {**sized_defaults(config, generator), **defaults}, plugins)
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
+        if run.device.type == "cuda" and config.plays_paper_loss and "batch" not in given:
+            run = with_affordable_batch(run, paper_method)
+            config = run.config
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
         _print_dry_run(config)

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from unittest.mock import Mock
 
 import click
 import pytest
@@ -12,6 +13,8 @@ from PIL import Image
 import sketch_plugin
 from sketch_plugin import UserError, hookimpl
 from sketch_plugin.training import runner
+from sketch_plugin.training.memory import with_affordable_batch
+from sketch_plugin.training.paper import paper_method
 from sketch_plugin.training.run import Method
 from tests import tiny
 from torch_utils_ext.pickles import Snapshot
@@ -138,6 +141,18 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, tu
     with pytest.raises(UserError, match=message):
         tune(**options)
     assert not (tmp_path / "runs").exists()
+
+
+def test_the_batch_halves_until_a_step_fits(method):
+    def build(run):
+        paper = paper_method(run)
+        if run.config.batch > 2:
+            paper.step = Mock(side_effect=torch.OutOfMemoryError)
+        return paper
+
+    run = with_affordable_batch(method(batch=16).run, build)
+    assert run.config.batch == 2
+    assert not run.statistics.collect()
 
 
 def test_a_dry_run_prints_the_options_and_writes_nothing(tune, tmp_path, capsys):

@@ -42,6 +42,9 @@ class Fast(Method):
     def prepare(self, folder: Path) -> None:
         run, config = self.run, self.run.config
         assert run.sketches is not None and run.extractor is not None
+        terms = [name for terms in run.hook.sketchgan_loss_terms(run=run) for name in terms]
+        if terms and not config.refine:
+            logger.warning("No effect without refinement (add --kimg): %s", ", ".join(terms))
         source, label = run.source_generator, config.sketch_class
         bank = Bank(source, run.extractor, run.precision, config.seed, label)
         samples = bank.samples(config.sketch_bank or default_size(source, run.device))

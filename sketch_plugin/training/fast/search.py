@@ -17,10 +17,12 @@ from torch_utils_ext.networks import Mapping
 logger = logging.getLogger(__name__)
 
 _POOL, _POOL_BATCH = 131072, 4096
-# A match scores this share of the best score seen, at strength 0 and at strength 1.
-_LOOSEST_CUT, _TIGHTEST_CUT = 0.6, 0.94
-# Under this share of matches at the middle strength, the bank has too few to learn from.
-_RARE_SHARE, _MOST_ROUNDS, _ROUND_STEPS = 0.01, 3, 150
+# How far the cut moves from strength 0 to strength 1.
+_CUT_RANGE = 0.4
+# Fewer matches than either of these, at the middle strength, are too few to learn from.
+_RARE_SHARE, _RARE_COUNT = 0.02, 48
+# Rounds go on while they find samples this much better than any before.
+_PEAK_RISE, _MOST_ROUNDS, _ROUND_STEPS = 1.05, 3, 150
 _FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
 _COLOUR_SHARE = 0.15
 
@@ -62,35 +64,40 @@ class Search:
             )
         return Scored(w, scores.to(w.device), shapes.to(w.device))
 
+    def _peak(self) -> Tensor:
+        return self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
+
     def _matching_shares(self, latest: Scored, strength: float) -> Tensor:
         """For each group, the share of those samples that match it.
 
         The cut hangs from the top, not on a fixed share: a common shape keeps all its variety,
         and where a few samples stand far out, the rest are something else.
         """
-        peak = self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
-        cut = peak * (_LOOSEST_CUT + (_TIGHTEST_CUT - _LOOSEST_CUT) * strength)
+        cut = self._peak() * (self.matcher.cut + _CUT_RANGE * (strength - 0.5))
         return (latest.scores[:, : self.groups] >= cut).float().mean(0).cpu()
 
     def run(self, mapping: Mapping) -> Chosen:
         """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
-        latest, masses = self.seen, self.matcher.masses
+        latest, masses, peak = self.seen, self.matcher.masses, self._peak()
         count = max(len(latest.w) // 8, CHUNK)
         for number in range(_MOST_ROUNDS + 1):
             shares = self._matching_shares(latest, self.strength)
             logger.info("Matches: %.1f%% of %d samples.", 100 * (shares @ masses), len(latest.w))
             chosen = self._choose(mapping, shares, number)
-            if (
-                number == _MOST_ROUNDS
-                or masses @ (self._matching_shares(latest, 0.5) < _RARE_SHARE).float() < 0.25
-            ):
+            rare = self._matching_shares(latest, 0.5) < max(
+                _RARE_SHARE, _RARE_COUNT / len(latest.w)
+            )
+            rare |= (self._peak() > peak * _PEAK_RISE).cpu()
+            peak = self._peak()
+            # A stray sketch, with its small share of the model, is not worth the wait.
+            if number == _MOST_ROUNDS or masses[rare].sum() < 0.25:
                 break
             fit = self.fit(mapping, chosen, _ROUND_STEPS)
             for step in range(_ROUND_STEPS):
                 fit.step(step)
             with torch.no_grad(), tqdm(desc="Rare shape", total=count, unit="sample") as bar:
                 w = mapping.w(*self.bank.inputs(count, 2, number))
-                latest = self._scored(w, self.bank.describe(w, bar))
+                latest = self._scored(w, self.bank.describe(w, bar.update))
             self.seen += latest
         return chosen
 

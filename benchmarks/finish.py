@@ -1,0 +1,58 @@
+"""Whole commands, from a fresh process to a finished model: with empty caches, then again."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.timing import SKETCHGAN, machine, measured
+from sketch_plugin.demo import BUNDLED_MODEL, BUNDLED_SKETCHES
+from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.pickles import Snapshot
+
+_API = "import sys, sketch_plugin; sketch_plugin.train(**dict(zip(*[iter(sys.argv[1:])] * 2)))"
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--size", type=int, help="A full-width model with random weights, not the bundled one."
+)
+@click.option("--bank", type=int, help="--sketch-bank, if not the default.")
+@click.option(
+    "--host", type=click.Path(exists=True, path_type=Path), help="Also time its train.py."
+)
+@click.option("--repeats", default=1, help="Cached runs of each interface.")
+def main(size: int | None, bank: int | None, host: Path | None, repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, model = Path(name), BUNDLED_MODEL
+        os.environ["SKETCHGAN_CACHE_DIR"] = str(folder / "cache")
+        if size:
+            model = folder / "random.pkl"
+            networks = Generator(512, 0, 512, size, 3), Discriminator(0, size, 3)
+            model.write_bytes(Snapshot.of(*networks).to_bytes())
+        options = {"outdir": folder / "runs", "resume": model, "sketch_data": BUNDLED_SKETCHES}
+        options.update({"sketch_bank": bank} if bank else {})
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        commands = {"sketchgan train": [*SKETCHGAN, "train", *flags]}
+        if not size:
+            pairs = [str(part) for pair in options.items() for part in pair]
+            commands["Python API"] = [sys.executable, "-c", _API, *pairs]
+        if host:
+            commands["train.py"] = [*SKETCHGAN, "run", host / "train.py", *flags]
+
+        def time(title: str, command: list) -> None:
+            click.echo("| {} | {:.1f} | {:.2f} |".format(title, *measured(command)))
+            shutil.rmtree(folder / "runs")
+
+        click.echo(f"\n{f'Random weights, {size} px' if size else 'Bundled model'}; {machine()}\n")
+        click.echo("| Command | Seconds | Peak GB |\n|---|---|---|")
+        time("sketchgan train, first time", commands["sketchgan train"])
+        for title, command in list(commands.items()) * repeats:
+            time(f"{title}, cached", command)
+
+
+if __name__ == "__main__":
+    main()
