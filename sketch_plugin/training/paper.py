@@ -1,7 +1,7 @@
 """The method of "Sketch Your Own GAN" (Wang, Bau and Zhu, 2021).
 
 One critic compares the user's sketches with sketches extracted from the generator's pictures.
-A second keeps those pictures photographic. docs/method.md lists our departures.
+A second keeps those pictures photographic. docs/methods.md lists our departures.
 """
 
 from functools import partial

@@ -89,8 +89,9 @@ class Runner:
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", "0"] if self.method.generator.c_dim else []
         use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
-        logger.info("Wrote %s\nTo see it, run the host's generate.py:", final)
-        logger.info("  %s", command_line("python", "generate.py", *use))
+        logger.info("Wrote %s\nTo see it, from a checkout of the host:", final)
+        # Through `run`, since on its own the host's script insists on a GPU.
+        logger.info("  %s", command_line("sketchgan", "run", "generate.py", *use))
         return final
 
     def _tick(self, tick: int) -> None:
