@@ -1,5 +1,6 @@
 """Latents, labels and pictures from a generator."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -21,6 +22,11 @@ def random_labels(generator: Generator, count: int, rng: torch.Generator | None 
         return torch.empty(count, 0, device=device_of(generator))
     classes = torch.randint(generator.c_dim, [count], generator=rng)
     return F.one_hot(classes, generator.c_dim).to(device_of(generator), torch.float32)
+
+
+def derived_seed(*numbers: int) -> int:
+    """Unrelated for different numbers. The count is mixed in, since trailing zeros would not be."""
+    return int(np.random.SeedSequence([len(numbers), *numbers]).generate_state(1)[0])
 
 
 def seeded_inputs(generator: Generator, count: int, seed: int) -> tuple[Tensor, Tensor]:

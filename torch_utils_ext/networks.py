@@ -87,8 +87,15 @@ class Layer(nn.Module):
 
 
 def _add_filter(module: nn.Module) -> None:
-    taps = torch.tensor([1.0, 3.0, 3.0, 1.0]) / 8
-    module.register_buffer("resample_filter", taps[:, None] * taps[None, :])
+    taps = [[a * b / 64 for a in (1, 3, 3, 1)] for b in (1, 3, 3, 1)]
+    module.register_buffer("resample_filter", torch.tensor(taps))
+
+
+def _random(shape: list[int], deviation: float = 1.0) -> Tensor:
+    """Networks about to be loaded are built on the meta device, where any arithmetic would import
+    a second's worth of torch's compiler."""
+    values = torch.empty(shape)
+    return values if values.device.type == "meta" else values.normal_(0, deviation)
 
 
 def _normalize(x: Tensor) -> Tensor:
@@ -115,7 +122,7 @@ class Dense(nn.Module):
     ) -> None:
         super().__init__()
         self.activation = activation
-        self.weight = nn.Parameter(torch.randn(out_features, in_features) / lr_multiplier)
+        self.weight = nn.Parameter(_random([out_features, in_features], 1 / lr_multiplier))
         self.bias = nn.Parameter(torch.full([out_features], bias_init))
         self.weight_gain = lr_multiplier / math.sqrt(in_features)
         self.bias_gain = lr_multiplier
@@ -196,7 +203,7 @@ class Activated(Layer):
     def __init__(self, shape: list[int], bias: bool, activation: str, clamp: float | None) -> None:
         super().__init__()
         self.activation, self.conv_clamp = activation, clamp
-        self.weight = nn.Parameter(torch.randn(shape))
+        self.weight = nn.Parameter(_random(shape))
         self.bias = nn.Parameter(torch.zeros(shape[0])) if bias else None
         _add_filter(self)
 
@@ -271,7 +278,7 @@ class ModulatedConv(Activated):
         self.resolution, self.up, self.use_noise = resolution, up, use_noise
         self.affine = Dense(w_dim, in_channels, bias_init=1.0)
         if use_noise:
-            self.register_buffer("noise_const", torch.randn(resolution, resolution))
+            self.register_buffer("noise_const", _random([resolution, resolution]))
             self.noise_strength = nn.Parameter(torch.zeros([]))
 
     def forward(self, x: Tensor, w: Tensor, noise_mode: str, gain: float = 1.0) -> Tensor:
@@ -310,7 +317,7 @@ class ToRGB(nn.Module):
         super().__init__()
         self.conv_clamp = clamp
         self.affine = Dense(w_dim, channels, bias_init=1.0)
-        self.weight = nn.Parameter(torch.randn(img_channels, channels, 1, 1))
+        self.weight = nn.Parameter(_random([img_channels, channels, 1, 1]))
         self.bias = nn.Parameter(torch.zeros(img_channels))
         self.weight_gain = 1 / math.sqrt(channels)
 
@@ -355,7 +362,7 @@ class SynthesisBlock(Block):
         super().__init__(resolution, architecture, use_fp16)
         layer_kwargs.update(w_dim=w_dim, resolution=resolution, conv_clamp=conv_clamp)
         if resolution == 4:
-            self.const = nn.Parameter(torch.randn(channels, 4, 4))
+            self.const = nn.Parameter(_random([channels, 4, 4]))
         else:
             self.conv0 = ModulatedConv(in_channels, channels, up=2, **layer_kwargs)
         self.conv1 = ModulatedConv(channels, channels, **layer_kwargs)

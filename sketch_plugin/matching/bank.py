@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from sketch_plugin import sampling
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.matching import colour, descriptors
 from sketch_plugin.matching.cache import Chunk, ChunkCache
-from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
+from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs, synthesise
 from torch_utils_ext.networks import Generator, ModulatedConv
 
 logger = logging.getLogger(__name__)
@@ -78,14 +78,13 @@ class Bank:
         for module in (generator, extractor, self.describer):
             for part in _fingerprint(module):
                 digest.update(part)
-        for code in (colour, seeded_inputs, synthesise, Bank):
+        for code in (colour, sampling, Bank):
             digest.update(inspect.getsource(code).encode())
         self._cache = ChunkCache(digest.hexdigest()[:32])
 
     def inputs(self, count: int, *stream: int) -> tuple[Tensor, Tensor]:
         """Latents and labels. Each `stream` of numbers gives other ones."""
-        seed = int(np.random.SeedSequence([self.seed, *stream]).generate_state(1)[0])
-        z, labels = seeded_inputs(self.generator, count, seed)
+        z, labels = seeded_inputs(self.generator, count, derived_seed(self.seed, *stream))
         if self.label is not None:
             labels = torch.zeros_like(labels)
             labels[:, self.label] = 1

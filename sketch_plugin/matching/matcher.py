@@ -60,7 +60,7 @@ class Matcher:
     groups of like sketches, so that unlike sketches are not averaged into something neither is."""
 
     turned: Tensor
-    """[sketches]: whether it is matched mirrored, as the model has that shape only the other way."""
+    """[sketches]: whether it is matched mirrored, as the model has it only the other way."""
 
     likeness: Tensor
     """[sketches]: how like its nearest samples' strokes are, 1 at most. Unlike a score, it is

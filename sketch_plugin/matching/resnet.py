@@ -17,11 +17,11 @@ _WEIGHTS = Path(__file__).parents[1] / "bundled" / "resnet18-start.safetensors"
 class ResNetStart(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        with torch.device("meta"):
+        with torch.random.fork_rng([]):
             self.stem = nn.Conv2d(1, CHANNELS, 7, 2, 3)
             self.convs = nn.ModuleList(nn.Conv2d(CHANNELS, CHANNELS, 3, 1, 1) for _ in range(4))
-        self.load_state_dict(load_file(_WEIGHTS), assign=True)
-        self.requires_grad_(False).float()
+        self.load_state_dict(load_file(_WEIGHTS))
+        self.requires_grad_(False)
 
     def forward(self, ink: Tensor) -> Tensor:
         """[N, 1, S, S] to [N, 64, S / 4, S / 4]."""

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sketch_plugin.sampling import mixed_ws
+from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.critic import Critic
 from sketch_plugin.training.run import LossTerm, Method, Run
 from torch_utils_ext.networks import Generator
@@ -27,16 +28,15 @@ class _Player:
     """Adam over the trainable weights. A lazy penalty adds steps, which its settings allow for."""
 
     def __init__(self, weights: Iterable[Tensor], lr: float, penalty_interval: int | None) -> None:
-        self.weights = [weight for weight in weights if weight.requires_grad]
         share = penalty_interval / (penalty_interval + 1) if penalty_interval else 1.0
-        self.adam = torch.optim.Adam(self.weights, lr * share, (0.0, 0.99**share), fused=True)
+        self.adam, self.lr = Adam(weights, (0.0, 0.99**share)), lr * share
+        self.weights = self.adam.weights
 
     def update(self) -> None:
         for weight in self.weights:
             if weight.grad is not None:
                 weight.grad.nan_to_num_(0, _GRADIENT_LIMIT, -_GRADIENT_LIMIT)
-        self.adam.step()
-        self.adam.zero_grad()
+        self.adam.step(self.lr)
 
 
 class Adversarial(Method):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.photos import PhotoSet
+from sketch_plugin.sampling import derived_seed
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.statistics import Statistics
 from torch_utils_ext.networks import Discriminator, Generator, Ops
@@ -60,6 +61,13 @@ class Run:
     def precision(self) -> torch.dtype:
         """For networks that were not trained to withstand float16."""
         return self.ops.dtype(self.device, use_fp16=False)
+
+    def seed_step(self, step: int) -> None:
+        """A step's randomness follows from its number, so continuing needs no generator state."""
+        seed = derived_seed(self.config.seed, step + 1)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
 
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)

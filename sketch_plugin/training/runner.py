@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import psutil
 import torch
 from tqdm import tqdm
@@ -24,14 +23,6 @@ logger = logging.getLogger(__name__)
 
 _TICK_IMAGES = 4000
 _STATE_INTERVAL_S = 300
-
-
-def seed_step(seed: int, step: int, device: torch.device) -> None:
-    """A step's randomness follows from its number, so a continued run needs no generator state."""
-    mixed = int(np.random.SeedSequence([seed, step + 1]).generate_state(1)[0])
-    torch.default_generator.manual_seed(mixed)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(mixed)
 
 
 class Runner:
@@ -54,7 +45,7 @@ class Runner:
         if not self.step:
             self.previews.save_start()
         self.run.hook.sketchgan_run_started(run=self.run, directory=self.directory.path)
-        seed_step(config.seed, -1, self.run.device)
+        self.run.seed_step(-1)
         self.method.prepare(self.directory.path)
         if self._state.method is not None:
             self.method.load_state_dict(self._state.method)
@@ -66,7 +57,7 @@ class Runner:
         )
         with progress, deferred_interrupt() as interrupted:
             while self.step < total:
-                seed_step(config.seed, self.step, self.run.device)
+                self.run.seed_step(self.step)
                 self.method.step(self.step)
                 self.step += 1
                 progress.update()

@@ -26,10 +26,13 @@ def derivatives(op: Callable[..., Tensor], inputs: Sequence[Tensor]) -> list[Ten
     inputs = [tensor.detach().requires_grad_() for tensor in inputs]
     y = op(*inputs)
     dy = (torch.arange(y.numel(), device=y.device) % 5 - 2).view(y.shape).to(y.dtype)
-    plain = torch.autograd.grad(y, inputs, dy, retain_graph=True)
-    first = torch.autograd.grad(y, inputs, dy.requires_grad_(), create_graph=True)
-    directions = [tensor.detach() for tensor in inputs]
-    second = torch.autograd.grad(first, [*inputs, dy], directions, materialize_grads=True)
+    # Sums rather than `grad_outputs`, whose shape check imports sympy.
+    plain = torch.autograd.grad((y * dy).sum(), inputs, retain_graph=True)
+    first = torch.autograd.grad((y * dy.requires_grad_()).sum(), inputs, create_graph=True)
+    along = torch.stack(
+        [(g * x.detach()).sum().float() for g, x in zip(first, inputs, strict=True)]
+    )
+    second = torch.autograd.grad(along.sum(), [*inputs, dy], materialize_grads=True)
     return [y, *plain, *first, *second]
 
 

@@ -1,18 +1,21 @@
 """Moves a mapping network's outputs onto a chosen set of w, each z as little as it can."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.fast.schedule import one_cycle
 from sketch_plugin.training.fast.surrogate import Surrogate
-from torch_utils_ext.networks import Mapping
+from torch_utils_ext.networks import Dense, Mapping
 
 _BATCH = 256
-# On the weights as the layers use them, at width 128. Wider layers sum more such changes.
-_PEAK_LR, _REFERENCE_WIDTH = 0.015, 128
+# On the weights as the layers use them, before their multiplier of 0.01 is taken out. A wider or
+# deeper network than the reference sums more such changes.
+_PEAK_LR, _REFERENCE_WIDTH, _REFERENCE_DEPTH = 0.015, 128, 4
 _SCORE_WEIGHT, _ANCHOR_WEIGHT, _MOMENT_WEIGHT = 2.0, 0.075, 0.025
 _OTHER_CLASSES_WEIGHT = 10.0
 
@@ -44,15 +47,11 @@ class Fit:
         variances, axes = torch.linalg.eigh(chosen.w.T.cov())
         floored = variances + 0.3 * variances.mean() + 1e-12
         self.whitening, self.covariance = axes * floored.rsqrt(), (variances / floored).diag()
-        # Stored weights carry a layer's multiplier, 0.01 as a rule; the label embedding has none.
-        scale = (
-            _PEAK_LR * (_REFERENCE_WIDTH / mapping.w_dim) ** 0.5 * 4 / max(mapping.num_layers, 4)
-        )
-        groups = [
-            {"params": layer.requires_grad_(True).parameters(), "peak": scale / layer.bias_gain}
-            for layer in mapping.children()
-        ]
-        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        # The label embedding stays: stored at another scale, it would need a rate of its own.
+        layers = [layer for name, layer in mapping.named_children() if name != "embed"]
+        self.adam = Adam(nn.ModuleList(layers).requires_grad_(True).parameters(), (0.9, 0.99))
+        size = (mapping.w_dim / _REFERENCE_WIDTH) ** 0.5 * max(len(layers) / _REFERENCE_DEPTH, 1)
+        self.peak_lr = _PEAK_LR / size / cast(Dense, layers[0]).bias_gain
 
     def _place(self, w: Tensor, labels: Tensor) -> Tensor:
         """With its label, so that each class goes to chosen samples of that class."""
@@ -76,11 +75,8 @@ class Fit:
             others = F.one_hot(classes, self.mapping.c_dim).float()
             moved = self._distance_from_source(self.mapping.w(z, others), z, others)
             loss = loss + _OTHER_CLASSES_WEIGHT * moved
-        for group in self.adam.param_groups:
-            group["lr"] = group["peak"] * one_cycle(index, self.steps)
         loss.backward()
-        self.adam.step()
-        self.adam.zero_grad()
+        self.adam.step(self.peak_lr * one_cycle(index, self.steps))
         return loss.detach()
 
     def _distance_from_source(self, w: Tensor, z: Tensor, labels: Tensor) -> Tensor:

@@ -78,6 +78,7 @@ class Refined(Method):
     def prepare(self, folder: Path) -> None:
         self.fast.prepare(folder)
         for index in trange(FIT_STEPS, desc="Fitting", unit="step"):
+            self.fast.run.seed_step(index)
             self.fast.fit.step(index)
         with torch.no_grad():
             self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())

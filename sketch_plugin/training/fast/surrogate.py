@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.fast.schedule import one_cycle
 
 _WIDTH, _STEPS, _BATCH = 128, 500, 256
@@ -26,13 +27,11 @@ class Surrogate(nn.Module):
             nn.Linear(_WIDTH, targets.shape[1]),
         ).to(w.device)
         weights = self.balance(1.0).square()
-        adam = torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+        adam = Adam(self.parameters(), (0.9, 0.999), _WEIGHT_DECAY)
         for step in range(_STEPS):
-            adam.param_groups[0]["lr"] = _PEAK_LR * one_cycle(step, _STEPS)
             chosen = torch.randint(len(w), [_BATCH], device=w.device)
             ((self(w[chosen]) - targets[chosen]).square().mean(0) @ weights).backward()
-            adam.step()
-            adam.zero_grad()
+            adam.step(_PEAK_LR * one_cycle(step, _STEPS))
         self.requires_grad_(False)
 
     def forward(self, w: Tensor) -> Tensor:
