@@ -1,5 +1,6 @@
 """The built-in subcommands that need no checkout. Each is a thin call into the library."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,12 @@ def sketchgan_commands() -> list[click.Command]:
 
 @click.pass_context
 def train(ctx: click.Context, /, **_: Any) -> None:
-    """Tune a model to sketches, without a checkout of the host."""
+    """Tune a model to sketches, without a checkout of the host.
+
+    Any flag of the paper's method, such as --data or --gamma, adds refinement to the fast one, for
+    4 kimg unless --kimg is given. The defaults below are for sketches: with --data alone, they are
+    the host's.
+    """
     api.train(**typed_options(ctx))
 
 
@@ -37,7 +43,7 @@ def _shared_options(names: set[str], **defaults: Any) -> list[click.Parameter]:
 
 
 def _architecture_option(name: str, summary: str) -> click.Option:
-    default = (api.pretrain.__kwdefaults__ or {})[name.removeprefix("--").replace("-", "_")]
+    default = inspect.signature(api.pretrain).parameters[name[2:].replace("-", "_")].default
     return click.Option([name], type=click.IntRange(1), help=f"{summary} [default: {default}]")
 
 

@@ -27,9 +27,9 @@ def locate(model: str) -> Path:
     if re.match("https?://", model):
         return fetch(model)
     path = Path(url2pathname(urlparse(model).path) if model.startswith("file://") else model)
-    if not path.expanduser().is_file():
+    if not path.is_file():
         raise UserError(f"{model}: no such file, and no preset ({', '.join(PRESETS)})")
-    return path.expanduser()
+    return path
 
 
 @contextmanager

@@ -62,7 +62,8 @@ def synthesise(generator: Generator, w: Tensor) -> Tensor:
 @torch.no_grad()
 def render(generator: Generator, z: Tensor, labels: Tensor) -> Tensor:
     """Untruncated pictures with the constant noise, on the CPU."""
-    size = batch_size(generator)
+    # Previews are few, and drawn while training holds most of the memory.
+    size = max(_PIXELS_PER_BATCH["cpu"] // generator.img_resolution**2, 1)
     batches = zip(z.split(size), labels.split(size), strict=True)
     return torch.cat([generator(*batch, noise_mode="const").cpu() for batch in batches])
 

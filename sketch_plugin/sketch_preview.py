@@ -17,6 +17,8 @@ def save_prepared(
     paths: Sequence[Path], size: int, out: Path, extractor: str, placement: Placement
 ) -> int:
     """To one sheet if `out` ends in .png, else to a file each in that folder. Returns the count."""
+    if out.suffix.lower() not in ("", ".png") and not out.is_dir():
+        raise UserError(f"{out}: --out takes a .png file or a folder")
     drawings = read_drawings(paths, placement)
     width = choose_extractor(extractor, load_plugins().hook).stroke_width_px(size)
     sketches = render(drawings, size, width)

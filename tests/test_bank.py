@@ -44,6 +44,16 @@ def test_the_key_follows_the_content():
     assert len({one._cache._folder for one in same + others}) == 5
 
 
+def test_the_batch_halves_when_memory_runs_out():
+    class Hungry(Contour):
+        def draw(self, photos):
+            if len(photos) > 40:
+                raise torch.OutOfMemoryError
+            return super().draw(photos)
+
+    assert len(bank(extractor=Hungry()).samples(256).descriptions["alone"]) == 256
+
+
 def chunk():
     return {"values": torch.arange(1000.0)}
 

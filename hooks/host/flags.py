@@ -1,13 +1,15 @@
 """Adds our flags to the host's train.py, and takes over the runs that use them."""
 
 import functools
+import os
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sketch_plugin.errors import UserError, reported_plainly
+from sketch_plugin.errors import UserError
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.training.api import train_with
 from sketch_plugin.training.config import flag
@@ -52,22 +54,22 @@ def add_flags(namespace: dict[str, Any]) -> None:
             "data" in typed and "sketch_data" not in typed and not _is_run(typed.get("resume"))
         )
         if on_photos and not typed.get("freeze_synthesis"):
-            raise UserError(f"{flag(str(min(added)))} needs --sketch-data or --freeze-synthesis")
+            needy = min(str(name) for name in added if name != "freeze_synthesis")
+            raise UserError(f"{flag(needy)} needs --sketch-data or --freeze-synthesis")
         host_options = {name: typed[name] for name in typed.keys() - ours.keys()}
         defaults = _host_defaults(namespace, host_options) if on_photos else {}
         for name in sorted(typed.keys() & _SETTLED.keys()):
             del typed[name]
             if not (on_photos and name == "cfg"):
                 click.echo(f"Note: {flag(name)} has no effect: {_SETTLED[name]}.")
-        with reported_plainly():
-            train_with(typed, defaults, plugins)
+        train_with(typed, {**defaults, "command": "python train.py"}, plugins)
         return None
 
     main.callback = dispatch
 
 
 def _is_run(resume: str | None) -> bool:
-    return bool(resume) and Path(str(resume)).expanduser().is_dir()
+    return bool(resume) and Path(os.path.expanduser(str(resume))).is_dir()  # noqa: PTH111
 
 
 def _host_defaults(namespace: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,6 +79,8 @@ def _host_defaults(namespace: Mapping[str, Any], options: Mapping[str, Any]) -> 
         _, args = namespace["setup_training_loop_kwargs"](**passed)
     except namespace["UserError"] as error:
         raise UserError(str(error)) from error
+    except zipfile.BadZipFile as error:
+        raise UserError(f"{options['data']}: {error}") from error
     return {
         "batch": args.batch_size,
         "kimg": args.total_kimg,

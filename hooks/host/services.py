@@ -1,6 +1,7 @@
 """The host's own augmentation, R1, data set, statistics and metrics, offered through our hooks."""
 
 import importlib.util
+import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -47,7 +48,7 @@ class _HostPhotos:
         )
         try:
             self._photos = dataset.ImageFolderDataset(path=path, use_labels=labelled)
-        except OSError as error:
+        except (OSError, zipfile.BadZipFile) as error:
             raise UserError(f"{path}: {error}") from error
         if tuple(self._photos.image_shape) != shape:
             raise UserError(self._advice)
@@ -58,7 +59,7 @@ class _HostPhotos:
     def __getitem__(self, index: int) -> Photo:
         try:
             return self._photos[index]
-        except (AssertionError, OSError) as error:
+        except (AssertionError, OSError, zipfile.BadZipFile) as error:
             raise UserError(f"{self._advice} (photo {index} is not such)") from error
 
 

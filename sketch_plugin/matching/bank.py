@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import logging
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +52,10 @@ def _fingerprint(module: nn.Module) -> Iterator[bytes]:
     """Its code, settings and weights."""
     for cls in dict.fromkeys(type(layer) for layer in module.modules()):
         for ancestor in cls.__mro__[: cls.__mro__.index(nn.Module)]:
-            yield inspect.getsource(inspect.getmodule(ancestor) or ancestor).encode()
+            try:
+                yield inspect.getsource(inspect.getmodule(ancestor) or ancestor).encode()
+            except (OSError, TypeError):  # Typed in a notebook: no later run can be known to match.
+                yield uuid.uuid4().bytes
     for layer in module.modules():
         plain = {k: v for k, v in vars(layer).items() if isinstance(v, int | float | str | tuple)}
         yield repr(sorted(plain.items())).encode()
@@ -71,7 +75,7 @@ class Bank:
         label: int | None = None,
     ) -> None:
         self.generator, self.seed, self.label = generator, seed, label
-        self.device = device_of(generator)
+        self.device, self._batch = device_of(generator), batch_size(generator)
         self._extract: Callable[[Tensor], Tensor] = partial(extractor.in_precision, precision)
         self.describer = descriptors.Describer(precision).to(self.device)
         digest = hashlib.sha256(repr((seed, label, precision, self.device.type, CHUNK)).encode())
@@ -102,10 +106,16 @@ class Bank:
             # Rounded now, so that the run that fills the cache sees what later runs will.
             return {name: values.half().cpu() for name, values in found.items()}
 
-        return _joined(map(of_batch, w.split(batch_size(self.generator))))
+        while True:
+            try:
+                return _joined(map(of_batch, w.split(self._batch)))
+            except torch.OutOfMemoryError:
+                if self._batch == 1:
+                    raise
+                self._batch //= 2
 
     def describe_sketches(self, sketches: Tensor) -> Chunk:
-        batches = (part.to(self.device) for part in sketches.split(batch_size(self.generator)))
+        batches = (part.to(self.device) for part in sketches.split(self._batch))
         return {k: v.cpu() for k, v in _joined(map(self.describer, batches)).items()}
 
     @torch.no_grad()
@@ -127,7 +137,7 @@ class Bank:
         if not missing:
             logger.info("Bank: %d samples, from the cache.", size)
             return
-        batch = w[: batch_size(self.generator)]
+        batch = w[: self._batch]
         self.describe(batch)  # The first call also builds and checks kernels.
         start = time.perf_counter()
         self.describe(batch)

@@ -46,7 +46,10 @@ def find_files(path: Path, open_zips: ExitStack) -> list[SketchFile]:
     with blaming(path):
         if path.is_dir():
             members = (file for file in path.rglob("*") if _is_sketch(file.relative_to(path)))
-            files = [_on_disk(file) for file in members if not file.is_dir()]
+            # With --outdir inside the folder, an earlier run's pictures would pass for sketches.
+            runs = {marker.parent for marker in path.rglob("training_options.json")}
+            mine = (file for file in members if runs.isdisjoint(file.parents))
+            files = [_on_disk(file) for file in mine if not file.is_dir()]
         elif path.suffix.lower() == ".zip":
             files = _in_zip(path, open_zips)
         else:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pluggy
 
-from sketch_plugin.errors import UserError
+from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.training.choice import method_defaults
 from sketch_plugin.training.config import check_combination
@@ -38,6 +38,7 @@ def train(*, plugins: Iterable[object] = (), **options: Any) -> Path | None:
     return train_with(options, {}, load_plugins(plugins))
 
 
+@reported_plainly()
 def train_with(
     options: Mapping[str, Any], defaults: Mapping[str, Any], plugins: pluggy.PluginManager
 ) -> Path | None:
@@ -47,7 +48,7 @@ def train_with(
     if Path(given["resume"]).is_dir():
         from sketch_plugin.training.launch import continue_run
 
-        return continue_run(given, plugins)
+        return continue_run(given, defaults, plugins)
     check_combination(given)
     defaults = {**defaults, **method_defaults(given)}
     drawings = []
@@ -62,6 +63,7 @@ def train_with(
     return start(given, defaults, plugins, drawings)
 
 
+@reported_plainly()
 def pretrain(
     *,
     size: int = 32,
@@ -81,6 +83,8 @@ def pretrain(
     if "data" not in given or given.keys() & {"resume", "sketch_data", "freeze_synthesis"}:
         raise UserError("pretraining starts from nothing and learns from the photos of --data")
     check_combination(given)
+    if min(channel_max, latent_size, mapping_layers) < 1:
+        raise UserError("--channel-max, --latent-size and --mapping-layers must be at least 1")
     if size < 8 or size & (size - 1) or size > channel_base:
         raise UserError("--size must be a power of two, from 8 up to --channel-base")
 

@@ -11,7 +11,7 @@ _ADVERSARIAL = (
     *("sketch_image_reg", "sketch_weight_reg", "sketch_lr", "sketch_mixing", "sketch_path_length"),
 )
 _FAST_ONLY = ("sketch_strength", "sketch_colour", "sketch_class", "sketch_bank")
-_IDLE_IN_FAST = ("batch", "mirror", "workers")
+_IDLE_IN_FAST = ("batch", "mirror", "workers", "snap")
 _REFINEMENT_KIMG = 4
 
 
@@ -32,6 +32,8 @@ def method_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         raise UserError(
             f"{idle}: only the fast method uses this, and the method is {method} ({reason})"
         )
+    if method == "paper" and "workers" in given and "data" not in given:
+        reason += "; --workers has no effect without --data"
     if method != "fast":
         return {"sketch_method": method, "reason": reason}
     if not frozen:

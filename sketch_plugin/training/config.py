@@ -20,9 +20,7 @@ class _Names(click.ParamType):  # type: ignore[type-arg]  # generic only from cl
     name = "list"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, ...]:
-        if isinstance(value, str):
-            return () if value.lower() in ("", "none") else tuple(value.split(","))
-        return tuple(value)
+        return () if value.lower() in ("", "none") else tuple(value.split(","))
 
 
 class _Number(click.FloatRange):
@@ -51,7 +49,7 @@ class TrainConfig:
         True, bool, "[BOOL]", "Train the mapping network only", is_flag=False, flag_value=True
     )
     sketch_method: str = _option("fast", str, "NAME", "fast, paper, or a method that a plugin adds")
-    sketch_steps: int | None = _option(None, _COUNT, "INT", "Length in steps, instead of --kimg")
+    sketch_steps: int | None = _option(None, _COUNT, "INT", "Length in optimiser steps")
     sketch_extractor: str = _option(
         "contour", _PATH, "NAME|FILE", "The photo-to-sketch network, or its checkpoint"
     )
@@ -89,22 +87,18 @@ class TrainConfig:
     resume: str | None = _option(
         None, _PATH, "PKL|RUN_DIR", "The model to tune (path, URL or preset), or a run to continue"
     )
-    data: str | None = _option(
-        None, _PATH, "PATH", "Real photos, a folder or zip; otherwise the source model makes them"
-    )
+    data: str | None = _option(None, _PATH, "PATH", "Real photos, a folder or zip")
     cond: bool | None = _option(None, bool, "BOOL", "Use labels; must agree with the model")
     subset: int | None = _option(None, _COUNT, "INT", "Use only this many photos of --data")
     mirror: bool = _option(False, bool, "BOOL", "Flip photos at random, never sketches")
-    kimg: int = _option(
-        120, _COUNT, "INT", "Adversarial length in thousands of images; 4 for refinement"
-    )
+    kimg: int = _option(120, _COUNT, "INT", "Length in thousands of images")
     batch: int = _option(4, _COUNT, "INT", "Batch size")
     gamma: float = _option(10.0, _WEIGHT, "FLOAT", "Weight of the R1 penalty")
     aug: str | None = _option(
         None,
         click.Choice(["noaug", "ada", "fixed"]),
         None,
-        "Left unset, sketches are translated and nothing else is augmented",
+        "Augmentation for the discriminators",
     )
     p: float | None = _option(None, _SHARE, "FLOAT", "Probability for --aug=fixed")
     target: float = _option(0.6, _SHARE, "FLOAT", "Target for --aug=ada")
@@ -126,6 +120,8 @@ class TrainConfig:
     ema_kimg: float = 0.0
     ema_rampup: float | None = None
 
+    command: str = "sketchgan train"
+    """The one that can continue this run."""
     reason: str = ""
     """Why this method."""
     refine: bool = False
@@ -135,8 +131,8 @@ class TrainConfig:
     """The values of options that other plugins add."""
 
     @property
-    def plays_paper_loss(self) -> bool:
-        return self.sketch_method == "paper" or self.refine
+    def is_adversarial(self) -> bool:
+        return self.sketch_method in ("paper", "photos") or self.refine
 
     @property
     def total_steps(self) -> int:

@@ -40,21 +40,27 @@ def logging_to(path: Path) -> Iterator[None]:
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, so that the step can finish; a second one interrupts as usual."""
+    """Ctrl-C, or a scheduler's SIGTERM, only sets the event, so that the step can finish.
+
+    A second one acts as usual.
+    """
     asked = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield asked
-        return
+    on_main_thread = threading.current_thread() is threading.main_thread()
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
     def note(*_: object) -> None:
         asked.set()
-        signal.signal(signal.SIGINT, usual)
+        restore()
 
-    usual = signal.signal(signal.SIGINT, note)
+    numbers = [signal.SIGINT, signal.SIGTERM] if on_main_thread else []
+    usual = {number: signal.signal(number, note) for number in numbers}
     try:
         yield asked
     finally:
-        signal.signal(signal.SIGINT, usual)
+        restore()
 
 
 def command_line(*words: str | Path) -> str:

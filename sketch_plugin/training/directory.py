@@ -14,7 +14,6 @@ from torch import Tensor
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import atomic_writer, write_atomically
-from sketch_plugin.pictures import save_png
 from sketch_plugin.training.config import TrainConfig
 
 STATE_VERSION = 1
@@ -23,6 +22,7 @@ STATE_VERSION = 1
 @dataclass
 class State:
     config: TrainConfig
+    sketch_count: int
     step: int
     seconds: float
     method: dict[str, Any] | None
@@ -61,12 +61,13 @@ class RunDirectory:
     def save_sketches(self, sketches: Tensor, names: Sequence[str]) -> None:
         self._sketches.mkdir()
         for index, (sketch, name) in enumerate(zip(sketches, names, strict=True)):
-            save_png(sketch[0].numpy(), self._sketches / f"{index:05d}-{name}.png")
+            # No atomic write for each of thousands: the state file that follows vouches for all.
+            Image.fromarray(sketch[0].numpy()).save(self._sketches / f"{index:06d}-{name}.png")
 
-    def load_sketches(self) -> Tensor:
+    def load_sketches(self, count: int) -> Tensor:
         paths = sorted(self._sketches.glob("[0-9]*.png"))
-        if not paths:
-            raise UserError(f"{self._sketches}: the run's sketches are gone")
+        if len(paths) != count:
+            raise UserError(f"{self._sketches}: holds {len(paths)} of the run's {count} sketches")
         return torch.from_numpy(np.stack([np.asarray(Image.open(path)) for path in paths]))[:, None]
 
     def save_state(self, state: State) -> None:

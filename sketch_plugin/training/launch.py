@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from sketch_plugin.errors import UserError
 from sketch_plugin.files import write_atomically
 from sketch_plugin.models import blamed_on, read_model
 from sketch_plugin.sketches import Drawing, render
-from sketch_plugin.training.config import TrainConfig, flag, photo_defaults
-from sketch_plugin.training.console import logging_to
+from sketch_plugin.training.config import TrainConfig, photo_defaults
+from sketch_plugin.training.console import command_line, logging_to
+from sketch_plugin.training.continuing import continued_config
 from sketch_plugin.training.directory import RunDirectory, State, describe
 from sketch_plugin.training.memory import with_affordable_batch
 from sketch_plugin.training.options import make_config
@@ -34,10 +35,6 @@ from sketch_plugin.training.runner import Runner
 from torch_utils_ext.pickles import Snapshot
 
 logger = logging.getLogger(__name__)
-
-_LENGTH = {"kimg", "sketch_steps"}
-# What may change on the way, since it does not make the run a different one.
-_ADJUSTABLE = {"snap", "metrics", "fp32", "allow_tf32", "nobench", "workers", "dry_run"}
 
 
 def start(
@@ -62,8 +59,8 @@ def start(
             sketches = torch.from_numpy(pixels)[:, None]
             config = make_config(given, {**sized_defaults(config, generator), **defaults}, plugins)
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
-        if run.device.type == "cuda" and config.plays_paper_loss and "batch" not in given:
-            run = with_affordable_batch(run, paper_method)
+        if run.device.type == "cuda" and config.is_adversarial and "batch" not in given:
+            run = with_affordable_batch(run, paper_method if drawings else make_method)
             config = run.config
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
@@ -74,15 +71,19 @@ def start(
         if sketches is not None:
             directory.save_sketches(sketches, [drawing.name for drawing in drawings])
         write_atomically(directory.source, source.to_bytes())
-        state = State(replace(config, dry_run=False), step=0, seconds=0.0, method=None)
+        state = State(config, len(drawings), step=0, seconds=0.0, method=None)
         directory.save_state(state)
         return _train(run, method, metrics, directory, state)
 
 
-def continue_run(given: Mapping[str, Any], plugins: pluggy.PluginManager) -> Path | None:
+def continue_run(
+    given: Mapping[str, Any], defaults: Mapping[str, Any], plugins: pluggy.PluginManager
+) -> Path | None:
     directory = RunDirectory(Path(given["resume"]))
     state = directory.load_state()
-    config = _adjusted(state.config, given, directory)
+    config = continued_config(
+        state.config, given, make_config({}, defaults, plugins), directory.path
+    )
     if state.step >= config.total_steps:
         raise UserError(
             f"{directory.path}: has already run {state.step} steps; "
@@ -90,7 +91,7 @@ def continue_run(given: Mapping[str, Any], plugins: pluggy.PluginManager) -> Pat
         )
     sketches = extractor = None
     if config.sketch_data is not None:
-        sketches = directory.load_sketches()
+        sketches = directory.load_sketches(state.sketch_count)
         extractor = choose_extractor(config.sketch_extractor, plugins.hook)
     source = read_model(directory.source)
     with blamed_on(directory.source):
@@ -101,23 +102,6 @@ def continue_run(given: Mapping[str, Any], plugins: pluggy.PluginManager) -> Pat
         return None
     with _claim(directory):
         return _train(run, method, metrics, directory, state)
-
-
-def _adjusted(saved: TrainConfig, given: Mapping[str, Any], directory: RunDirectory) -> TrainConfig:
-    """Repeating the first command's options is fine; changing what the run means is not."""
-    for name in given.keys() - _LENGTH - _ADJUSTABLE - {"resume", "outdir"}:
-        was = saved.extra[name] if name in saved.extra else getattr(saved, name, None)
-        if given[name] != was:
-            raise UserError(
-                f"{flag(name)} was {was} in {directory.path} and cannot change on the way; "
-                "to start a new run, give --resume a .pkl file"
-            )
-    if "kimg" in given and saved.sketch_method == "fast" and not saved.refine:
-        raise UserError(f"--kimg: {directory.path} has no adversarial steps; give --sketch-steps")
-    changes = {name: given[name] for name in given.keys() & (_LENGTH | _ADJUSTABLE)}
-    if "kimg" in given:
-        changes.setdefault("sketch_steps", None)
-    return replace(saved, **changes)
 
 
 def _description(config: TrainConfig) -> str:
@@ -142,22 +126,40 @@ def _train(
 ) -> Path:
     config = run.config
     directory.save_options(config)
-    torch.backends.cudnn.benchmark = not config.nobench
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = config.allow_tf32
-    on_gpu = run.device.type == "cuda"
-    with logging_to(directory.log), torch.random.fork_rng([run.device] if on_gpu else []):
+    with logging_to(directory.log), _torch_settings(run):
         _introduce(run, directory, state.step)
         try:
             return Runner(run, method, metrics, directory, state).train()
         except torch.OutOfMemoryError as error:
-            raise UserError(f"out of memory at --batch {config.batch}: give a lower one") from error
+            advice = f"start again with a --batch under {config.batch}"
+            advice = advice if config.is_adversarial else "free some of it, and continue the run"
+            raise UserError(f"the GPU is out of memory: {advice}") from error
+        except KeyboardInterrupt:
+            logger.info(
+                "Stopped. To go on: %s %s", config.command, command_line("--resume", directory.path)
+            )
+            raise
+
+
+@contextmanager
+def _torch_settings(run: Run) -> Iterator[None]:
+    """A program that calls us gets its own settings and random state back."""
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    before = cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32
+    cudnn.benchmark = not run.config.nobench
+    cudnn.allow_tf32 = matmul.allow_tf32 = run.config.allow_tf32
+    try:
+        with torch.random.fork_rng([run.device] if run.device.type == "cuda" else []):
+            yield
+    finally:
+        cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32 = before
 
 
 def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
     config, generator = run.config, run.source_generator
     photos = f"{len(run.photos)} from {config.data}" if run.photos else "made by the source model"
     precision = str(run.ops.dtype(run.device, use_fp16=True)).removeprefix("torch.")
-    adversarial = config.sketch_method != "fast" or config.refine
+    adversarial = config.is_adversarial
     lines = {
         "Method": f"{config.sketch_method} ({config.reason})",
         "Trains": "the mapping network" if config.freeze_synthesis else "the whole generator",

@@ -1,5 +1,6 @@
 """From what the user typed, in any interface, to checked values."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -40,19 +41,24 @@ def typed_options(ctx: click.Context) -> dict[str, Any]:
 def checked(options: Mapping[str, Any], plugins: pluggy.PluginManager) -> dict[str, Any]:
     """Converted and range-checked, with None dropped and paths made absolute."""
     known = {option.name: option for option in all_options(plugins)}
+    builtin = {entry.name for entry in fields(TrainConfig)}
     ctx = click.Context(click.Command("train"))
     given = {}
     for name, value in options.items():
         if name not in known:
             raise UserError(f"{flag(name)} is not an option of this kind of training")
         if value is not None:
+            # As text, a value from Python meets exactly the checks that a typed one does.
+            if name in builtin:
+                names = name == "metrics" and isinstance(value, list | tuple)
+                value = ",".join(map(str, value)) if names else str(value)
             try:
                 given[name] = known[name].type_cast_value(ctx, value)
             except click.BadParameter as error:
                 raise UserError(f"{flag(name)}: {error.message}") from error
     # A run may be continued from another folder.
     for name in given.keys() & _PATHS.keys():
-        path = Path(given[name]).expanduser()
+        path = Path(os.path.expanduser(given[name]))  # noqa: PTH111  # Path's own can raise
         if _PATHS[name](path):
             given[name] = str(path.absolute())
     return given

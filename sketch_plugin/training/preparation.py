@@ -12,6 +12,7 @@ from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
 from sketch_plugin.matching.bank import default_size
 from sketch_plugin.photos import PhotoSet
+from sketch_plugin.training.augmentation import photo_transforms
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.photo_training import photo_method
 from sketch_plugin.training.run import Method, Metric, Run
@@ -52,6 +53,8 @@ def assemble(
         )
     if sketches is not None and generator.img_channels not in (1, 3):
         raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
+    if "imgfilter" in photo_transforms(config.augpipe) and generator.img_resolution < 32:
+        raise UserError(f"--augpipe {config.augpipe}: its filter needs a model of 32 px or more")
     device = _device()
     ops = hook.sketchgan_ops(config=config, device=device)
     if extractor is not None:

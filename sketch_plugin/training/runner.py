@@ -68,8 +68,6 @@ class Runner:
                     break
                 if interrupted.is_set():
                     self._save_state()
-                    resume = command_line("--resume", self.directory.path)
-                    logger.info("Stopped after step %d. To go on, train with %s", self.step, resume)
                     raise KeyboardInterrupt
                 if self.step % (tick_steps * config.snap) == 0:
                     self._snapshot(final=False)
@@ -78,7 +76,7 @@ class Runner:
         self._snapshot(final=True)
         final = self.directory.final
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
-        classes = ["--class", "0"] if self.method.generator.c_dim else []
+        classes = ["--class", str(config.sketch_class or 0)] if self.method.generator.c_dim else []
         use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
         logger.info("Wrote %s\nTo see it, from a checkout of the host:", final)
         # Through `run`, since on its own the host's script insists on a GPU.
@@ -119,9 +117,8 @@ class Runner:
 
     def _save_state(self) -> None:
         seconds = time.monotonic() - self._started
-        self.directory.save_state(
-            State(self.run.config, self.step, seconds, self.method.state_dict())
-        )
+        count, method = self._state.sketch_count, self.method.state_dict()
+        self.directory.save_state(State(self.run.config, count, self.step, seconds, method))
         self._state_saved = time.monotonic()
 
     def _snapshot(self, final: bool) -> None:
@@ -139,5 +136,9 @@ class Runner:
             logger.info("Evaluating %s...", name)
             # In float32, whatever training used: a score must not depend on that.
             scored = use_ops(snapshot.generator().to(run.device), FusedOps())
-            for result, value in metric(scored, path).items():
+            try:
+                results = metric(scored, path)
+            except OSError as error:  # As a rule, its feature network would not download.
+                raise UserError(f"{path} is saved, but {name} failed: {error}") from error
+            for result, value in results.items():
                 logger.info("%s %g", result, value)

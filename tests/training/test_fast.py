@@ -129,7 +129,7 @@ def test_flags_choose_the_method(options, method, refine, reason, quick, capsys)
     [
         ({"sketch_method": "paper"}, "--sketch-bank: only the fast method"),
         ({"sketch_method": "fast", "freeze_synthesis": False}, "mapping only"),
-        ({"sketch_class": 0}, "has 0 classes"),
+        ({"sketch_class": 0}, "has no classes"),
         ({"sketch_colour": "nowhere.png"}, "nowhere.png: is missing"),
     ],
 )

@@ -12,7 +12,9 @@ from PIL import Image
 
 import sketch_plugin
 from sketch_plugin import UserError, hookimpl
+from sketch_plugin.plugins import load_plugins
 from sketch_plugin.training import runner
+from sketch_plugin.training.api import train_with
 from sketch_plugin.training.memory import with_affordable_batch
 from sketch_plugin.training.paper import paper_method
 from sketch_plugin.training.run import Method
@@ -28,7 +30,7 @@ def test_what_a_run_leaves(tune, capsys):
         *("reals.png", "fakes_init.png", "fakes000000.png", "sketches000000.png", "sketches"),
         *("network-snapshot-000000.pkl", "network-final.pkl"),
     }
-    assert Image.open(run / "sketches" / "00002-box2.png").size == (16, 16)
+    assert Image.open(run / "sketches" / "000002-box2.png").size == (16, 16)
     options = json.loads((run / "training_options.json").read_text())
     paper = {"gamma": 10, "batch": 4, "sketch_image_reg": 0.7, "ema_kimg": 0, "metrics": []}
     assert paper.items() <= options.items()
@@ -101,6 +103,32 @@ def test_a_finished_run_goes_on_only_if_lengthened_and_unchanged(tune):
         tune(resume=run, sketch_steps=9)
 
 
+def test_a_run_is_not_continued_as_something_else(tune, tmp_path):
+    class Extra:
+        @hookimpl
+        def sketchgan_options(self):
+            return [click.Option(["--shade"], default=1)]
+
+    run = tune(plugins=[Extra()], aug="ada", freeze_synthesis=1).parent
+    more = {"resume": run, "sketch_steps": 4}
+    with pytest.raises(UserError, match="plugin that provides --shade"):
+        sketch_plugin.train(**more)
+    with pytest.raises(UserError, match="started by `sketchgan train`"):
+        train_with(more, {"command": "python train.py"}, load_plugins([Extra()]))
+    with pytest.raises(UserError, match="--outdir"):
+        sketch_plugin.train(**more, plugins=[Extra()], outdir=tmp_path)
+    next((run / "sketches").iterdir()).unlink()
+    with pytest.raises(UserError, match="holds 2 of the run's 3"):
+        sketch_plugin.train(**more, plugins=[Extra()])
+
+
+def test_runs_inside_the_sketch_folder_are_not_read_as_sketches(tune, tmp_path):
+    folder = tiny.write_sketches(tmp_path / "mine", 2)
+    for _ in range(2):
+        final = tune(sketch_data=folder, outdir=folder / "runs", sketch_steps=1)
+    assert len(list(final.with_name("sketches").iterdir())) == 2
+
+
 def test_photos_alone_with_the_synthesis_frozen(tune, tiny_model, photo_folder):
     final = tune(sketch_data=None, sketch_method=None, data=photo_folder, freeze_synthesis=True)
     source = tiny.weights(tiny_model)
@@ -133,6 +161,9 @@ def test_pretraining_learns_from_photos_of_any_size(tmp_path):
         ({"data": "nowhere"}, "nowhere: no such"),
         ({"sketch_data": "nowhere"}, "nowhere"),
         ({"cond": True}, "--cond"),
+        ({"batch": 2.7}, "--batch"),
+        ({"sketch_data": ["a", "b"]}, "No such file"),
+        ({"augpipe": "bgcf"}, "32 px or more"),
         ({"gpus": 2}, "--gpus"),
         ({"colour": "red"}, "--colour is not an option"),
     ],

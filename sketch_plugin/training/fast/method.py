@@ -31,7 +31,8 @@ class Fast(Method):
     def __init__(self, run: Run, steps: int) -> None:
         config, source = run.config, run.source_generator
         if config.sketch_class is not None and config.sketch_class >= source.c_dim:
-            raise UserError(f"--sketch-class: {config.resume} has {source.c_dim} classes, from 0")
+            classes = f"classes 0 to {source.c_dim - 1}" if source.c_dim else "no classes"
+            raise UserError(f"--sketch-class: {config.resume} has {classes}")
         self.run, self.steps = run, steps
         self.colours: Tensor | None = None
         if config.sketch_colour is not None:
