@@ -27,7 +27,7 @@ class Recipe:
 OBJECTS = Recipe(
     {"boxed/fine edges": 2, "boxed/resnet": 1, "drawn/coarse edges": 1, "drawn/silhouette": 0.5},
     whitening=0.1,
-    cut=0.76,
+    cut=0.79,
     example_rounds=2,
     may_mirror=True,
 )

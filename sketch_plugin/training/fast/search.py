@@ -20,7 +20,7 @@ _POOL, _POOL_BATCH = 131072, 4096
 # How far the cut moves from strength 0 to strength 1.
 _CUT_RANGE = 0.4
 # Fewer matches than either of these, at the middle strength, are too few to learn from.
-_RARE_SHARE, _RARE_COUNT = 0.02, 48
+_RARE_SHARE, _RARE_COUNT = 0.02, 96
 # Rounds go on while they find samples this much better than any before.
 _PEAK_RISE, _MOST_ROUNDS, _ROUND_STEPS = 1.05, 3, 150
 _FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
