@@ -35,7 +35,7 @@ OBJECTS = Recipe(
 SCENES = Recipe(
     {"drawn/fine edges": 1, "drawn/resnet": 0.5, "drawn/ink": 0.5, "drawn/reach": 1},
     whitening=0.5,
-    cut=0.66,
+    cut=0.6,
     example_rounds=0,
     may_mirror=False,
 )

@@ -21,8 +21,7 @@ _POOL, _POOL_BATCH = 131072, 4096
 _CUT_RANGE = 0.4
 # Fewer matches than either of these, at the middle strength, are too few to learn from.
 _RARE_SHARE, _RARE_COUNT = 0.02, 96
-# Rounds go on while they find samples this much better than any before.
-_PEAK_RISE, _MOST_ROUNDS, _ROUND_STEPS = 1.05, 3, 150
+_MOST_ROUNDS, _ROUND_STEPS = 3, 150
 _FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
 _COLOUR_SHARE = 0.15
 
@@ -54,6 +53,8 @@ class Search:
             overlap = samples.descriptions["colours"].float() @ colours.T
             self._colour_scale = (overlap.mean(), overlap.std() + 1e-6)
         self.seen = self._scored(samples.w, samples.descriptions)
+        # The bank's alone. Were later rounds to raise it, they would chase one sample's quirks.
+        self._peak = self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
 
     def _scored(self, w: Tensor, described: Chunk) -> Scored:
         scores, shapes = self.matcher(described)
@@ -64,21 +65,18 @@ class Search:
             )
         return Scored(w, scores.to(w.device), shapes.to(w.device))
 
-    def _peak(self) -> Tensor:
-        return self.seen.scores[:, : self.groups].topk(4, 0).values.mean(0)
-
     def _matching_shares(self, latest: Scored, strength: float) -> Tensor:
         """For each group, the share of those samples that match it.
 
         The cut hangs from the top, not on a fixed share: a common shape keeps all its variety,
         and where a few samples stand far out, the rest are something else.
         """
-        cut = self._peak() * (self.matcher.cut + _CUT_RANGE * (strength - 0.5))
+        cut = self._peak * (self.matcher.cut + _CUT_RANGE * (strength - 0.5))
         return (latest.scores[:, : self.groups] >= cut).float().mean(0).cpu()
 
     def run(self, mapping: Mapping) -> Chosen:
         """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
-        latest, masses, peak = self.seen, self.matcher.masses, self._peak()
+        latest, masses = self.seen, self.matcher.masses
         count = max(len(latest.w) // 8, CHUNK)
         for number in range(_MOST_ROUNDS + 1):
             shares = self._matching_shares(latest, self.strength)
@@ -87,8 +85,6 @@ class Search:
             rare = self._matching_shares(latest, 0.5) < max(
                 _RARE_SHARE, _RARE_COUNT / len(latest.w)
             )
-            rare |= (self._peak() > peak * _PEAK_RISE).cpu()
-            peak = self._peak()
             # A stray sketch, with its small share of the model, is not worth the wait.
             if number == _MOST_ROUNDS or masses[rare].sum() < 0.25:
                 break
