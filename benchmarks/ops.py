@@ -5,7 +5,8 @@ import statistics
 import click
 import torch
 
-from benchmarks.timing import default_device, in_ms, machine, seconds
+from benchmarks.timing import in_ms, machine, seconds
+from sketch_plugin.devices import best_device
 from torch_utils_ext.networks import Ops
 from torch_utils_ext.ops import fastest_dtype
 from torch_utils_ext.ops.selfcheck import FUSED
@@ -30,7 +31,7 @@ def row(label: str, op: str, x: torch.Tensor, arguments: tuple[object, ...]) -> 
 @click.command(help=__doc__)
 @click.option("--size", default=64, show_default=True)
 def main(size: int) -> None:
-    device, batch, channels = default_device(), 4, 128
+    device, batch, channels = best_device(), 4, 128
     scale = torch.randn(batch, channels, device=device, requires_grad=True)
     bias = torch.randn(channels, device=device, requires_grad=True)
     noise, taps = torch.randn(batch, 1, size, size, device=device), torch.rand(4, 4, device=device)

@@ -16,8 +16,9 @@ import numpy as np
 import torch
 import torch.utils.cpp_extension
 
-from benchmarks.timing import default_device, in_ms, machine, seconds
+from benchmarks.timing import in_ms, machine, seconds
 from sketch_plugin import hookimpl
+from sketch_plugin.devices import best_device
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.preparation import assemble, choose_extractor, make_method
@@ -30,7 +31,7 @@ _R1_INTERVAL = 16
 
 def peer_step(checkout: Path, size: int, batch: int, photosketch: Path) -> Step:
     """Also writes the random PhotoSketch weights that both sides use."""
-    device = default_device()
+    device = best_device()
     sys.path.insert(0, str(checkout))
     # Its import asks for CUDA extensions even on a CPU, where it never calls them.
     unused = patch("torch.utils.cpp_extension.load")

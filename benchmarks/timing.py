@@ -14,10 +14,6 @@ import torch
 SKETCHGAN = [sys.executable, "-m", "sketch_plugin"]
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
-
-
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """For one call, averaged over `repeats` calls with no wait between them."""
     wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None

@@ -7,9 +7,13 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import torch
+
+from sketch_plugin.devices import best_device
 from sketch_plugin.downloads import fetch
 from sketch_plugin.errors import UserError
 from torch_utils_ext.networks import Generator
+from torch_utils_ext.ops import FusedOps, fastest_dtype, use_ops
 from torch_utils_ext.pickles import PickleError, Snapshot
 
 _PRESET_FOLDER = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/transfer-learning-source-nets"
@@ -51,3 +55,10 @@ def load_generator(model: str | Path) -> Generator:
     """The model's `G_ema`, frozen and on the CPU. None of the file's code is run."""
     with blamed_on(model):
         return read_model(model).generator()
+
+
+def ready_generator(model: str | Path, fp32: bool = False) -> Generator:
+    """The same on the best device, with the fused ops, in mixed precision unless `fp32`."""
+    device = best_device()
+    ops = FusedOps(torch.float32 if fp32 else fastest_dtype(device))
+    return use_ops(load_generator(model).to(device), ops)

@@ -8,6 +8,7 @@ import pluggy
 import torch
 from torch import Tensor
 
+from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
 from sketch_plugin.matching.bank import default_size
@@ -25,14 +26,10 @@ def choose_extractor(choice: str, hook: pluggy.HookRelay) -> Extractor:
     return load_extractor(choice, [spec for specs in hook.sketchgan_extractors() for spec in specs])
 
 
-def _device() -> torch.device:
-    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
-
-
 def sized_defaults(config: TrainConfig, generator: Generator) -> dict[str, Any]:
     """The defaults that depend on the model's size. Recorded, so that a rerun can repeat them."""
     return (
-        {"sketch_bank": default_size(generator, _device())}
+        {"sketch_bank": default_size(generator, best_device())}
         if config.sketch_method == "fast"
         else {}
     )
@@ -55,7 +52,7 @@ def assemble(
         raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
     if "imgfilter" in photo_transforms(config.augpipe) and generator.img_resolution < 32:
         raise UserError(f"--augpipe {config.augpipe}: its filter needs a model of 32 px or more")
-    device = _device()
+    device = best_device()
     ops = hook.sketchgan_ops(config=config, device=device)
     if extractor is not None:
         extractor.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
