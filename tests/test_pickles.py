@@ -74,6 +74,18 @@ def test_an_update_starts_from_g_ema_and_shares_nothing(tiny_model):
     assert updated["G"]["mapping.w_avg"] is not updated["G_ema"]["mapping.w_avg"]
 
 
+@pytest.mark.parametrize("psi", [1, 0.5])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_shifted_model_draws_w_plus_the_shift(architecture, psi, tmp_path):
+    source = Snapshot.of(*tiny.networks(architecture))
+    generator, z, shift = source.generator(), torch.randn(4, 8), torch.randn(1, 12)
+    (tmp_path / "shifted.pkl").write_bytes(source.shifted(shift).to_bytes())
+    wanted = generator.synthesis(generator.mapping(z, None, psi) + shift, noise_mode="const")
+    drawn = load_generator(tmp_path / "shifted.pkl")(z, None, psi, noise_mode="const")
+    torch.testing.assert_close(drawn, wanted, atol=1e-4, rtol=0)
+    assert not tiny.changed(generator.state_dict(), source.generator().state_dict())
+
+
 class Call:
     def __init__(self, function, *arguments):
         self.call = (function, arguments)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from torch_utils_ext import networks
-from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.networks import Dense, Discriminator, Generator
 from torch_utils_ext.pickles.architecture import discriminator_kwargs, generator_kwargs
 from torch_utils_ext.pickles.reading import unpickle
 from torch_utils_ext.pickles.records import PickleError, Record
@@ -79,6 +79,21 @@ class Snapshot:
         if training_set_kwargs is not None:
             contents["training_set_kwargs"] = dict(training_set_kwargs)
         return Snapshot(contents)
+
+    def shifted(self, shift: Tensor) -> "Snapshot":
+        """A copy whose pictures are those of w + `shift` ([w_dim] or [1, w_dim], on any device).
+
+        The mapping ends in an activation, so it cannot carry the shift. Every style is affine in w,
+        so the styles' biases can. `mapping` and `w_avg` stay as they are, and truncation pulls
+        toward the shifted mean.
+        """
+        generator = self.generator()
+        offset = shift.detach().cpu().double().reshape(generator.w_dim)
+        for affine in generator.synthesis.modules():
+            if isinstance(affine, Dense):
+                moved = affine.weight.double() @ offset * (affine.weight_gain / affine.bias_gain)
+                affine.bias.copy_(affine.bias + moved)
+        return self.updated(generator)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
