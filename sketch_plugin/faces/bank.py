@@ -1,0 +1,67 @@
+"""The training faces' codes, and the shadow guide made from their decoded components."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sketch_plugin.faces.layout import Layout, Window
+from sketch_plugin.faces.projection import blend_weights, gathered, nearest
+
+# A guide is soft, and at 512 px the paper's bank would need 6 GB of components.
+_LARGEST_SHADOW = 128
+_HEAVIEST_NEIGHBOUR = 0.5
+
+
+def _shadow_windows(layout: Layout) -> list[Window]:
+    zoom = max(layout.size // _LARGEST_SHADOW, 1)
+    return [Window(*(value // zoom for value in window)) for window in layout.windows]
+
+
+def shadow_pixels(layout: Layout) -> int:
+    return sum(window.side**2 for window in _shadow_windows(layout))
+
+
+def packed_ink(components: Sequence[Tensor], layout: Layout) -> Tensor:
+    """The decoders' five outputs as rows for `Bank.ink`."""
+    pairs = zip(components, _shadow_windows(layout), strict=True)
+    rows = [F.adaptive_avg_pool2d(ink.float(), window.side).flatten(1) for ink, window in pairs]
+    return (torch.cat(rows, 1).clamp(0, 1) * 255).round().to(torch.uint8)
+
+
+@dataclass(frozen=True)
+class Bank:
+    names: tuple[str, ...]
+    """The training photos' paths within their set."""
+    codes: Tensor
+    """float32 [M, 5, code size], on the networks' device."""
+    ink: Tensor
+    """uint8 [M, pixels] on the CPU: each face's five components, decoded once for all shadows."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def subset(self, rows: Sequence[int]) -> "Bank":
+        rows = list(rows)
+        return Bank(tuple(self.names[row] for row in rows), self.codes[rows], self.ink[rows])
+
+    def shadow(self, codes: Tensor, layout: Layout, neighbours: int) -> Tensor:
+        """Ink [N, 1, S, S] in [0, 1] on the CPU: the neighbours, each as dark as its weight."""
+        indices = nearest(codes, self.codes, neighbours)
+        weights = blend_weights(codes, gathered(self.codes, indices)).cpu()
+        weights, indices = weights.clamp(0, _HEAVIEST_NEIGHBOUR) / 255, indices.cpu()
+        windows = _shadow_windows(layout)
+        spans = pairwise([0, *accumulate(window.side**2 for window in windows)])
+        shadow = torch.zeros(len(codes), 1, windows[0].side, windows[0].side)
+        for part, (window, (start, end)) in enumerate(zip(windows, spans, strict=True)):
+            ink = weights[:, part, None] @ self.ink[:, start:end][indices[:, part]].float()
+            ink = ink.unflatten(2, (window.side, window.side))
+            # Windows overlap, where the darker one counts. Their borders fade, to hide the seams.
+            steps = torch.arange(window.side) + 0.5
+            fade = (torch.minimum(steps, steps.flip(0)) * 16 / window.side).clamp(max=1)
+            ink = ink * fade * fade[:, None] if part else ink
+            window.of(shadow).copy_(torch.maximum(window.of(shadow), ink))
+        return F.interpolate(shadow.clamp(max=1), layout.size, mode="bilinear")
