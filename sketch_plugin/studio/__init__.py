@@ -1,0 +1,1 @@
+"""Draw in the browser. `docs/studio.md` describes the pages; `server.serve` starts them."""
