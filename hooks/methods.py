@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sketch_plugin.hookspecs import hookimpl
@@ -14,9 +15,15 @@ if TYPE_CHECKING:
 @hookimpl
 def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
     from sketch_plugin.training.fast.method import fast_method
+    from sketch_plugin.training.mean_shift import MeanShift, by_chamfer, by_retrieval
     from sketch_plugin.training.paper import paper_method
 
-    return {"fast": fast_method, "paper": paper_method}
+    return {
+        "fast": fast_method,
+        "paper": paper_method,
+        "chamfer-shift": partial(MeanShift, by_chamfer),
+        "retrieval-shift": partial(MeanShift, by_retrieval),
+    }
 
 
 @hookimpl

@@ -6,6 +6,7 @@ Libraries are imported inside the cures, by which time the host has loaded them 
 import functools
 import sys
 import warnings
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,7 @@ def apply_cures() -> None:
         {
             "dnnlib.util": _cast_adam_betas,
             "metrics.frechet_inception_distance": _accept_sqrtm_disp,
+            "metrics.metric_utils": _drop_stale_statistics,
             "metrics.perceptual_path_length": _accept_percentile_interpolation,
             "torch_utils": _cure_missing_gpu,
             "torch_utils.custom_ops": _register_built_extensions,
@@ -51,6 +53,30 @@ def _accept_sqrtm_disp(metric: ModuleType) -> None:
         return root if disp else (root, None)  # The host discards the error estimate.
 
     override(vars(metric), {"scipy.linalg.sqrtm": sqrtm})
+
+
+def _drop_stale_statistics(utils: ModuleType) -> None:
+    """The host knows a set of photos by its path alone, but evaluation sets get pruned by hand."""
+    compute = utils.compute_feature_stats_for_dataset
+    photos = Path()
+
+    def is_fresh(cached: str) -> bool:
+        if not Path(cached).is_file():
+            return False
+        stamps = [photos.stat(), *(path.lstat() for path in photos.rglob("*"))]
+        changed = max(max(stamp.st_mtime_ns, stamp.st_ctime_ns) for stamp in stamps)
+        return Path(cached).stat().st_mtime_ns >= changed
+
+    @functools.wraps(compute)
+    def compute_unless_fresh(opts: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal photos
+        photos = Path(opts.dataset_kwargs["path"])
+        return compute(opts, *args, **kwargs)
+
+    override(
+        vars(utils),
+        {"compute_feature_stats_for_dataset": compute_unless_fresh, "os.path.isfile": is_fresh},
+    )
 
 
 def _accept_percentile_interpolation(metric: ModuleType) -> None:

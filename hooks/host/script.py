@@ -14,6 +14,7 @@ from sketch_plugin.errors import UserError
 from .attach import attach
 from .checkout import check_checkout, find_main_guard, parse_script, read_script
 from .cures import apply_cures
+from .scoring import SCORING_SEAMS, add_sketch_metric
 
 SCRIPT_VARIABLE = "SKETCHGAN_RUNNING_SCRIPT"
 
@@ -44,4 +45,6 @@ def execute_attached(script: Path, namespace: dict[str, Any]) -> None:
     apply_cures()  # A script with no guard does all its work before `attach`.
     execute(statements[:guard])
     attach(namespace)
+    if namespace.keys() >= SCORING_SEAMS:
+        add_sketch_metric(namespace)
     execute(statements[guard:])

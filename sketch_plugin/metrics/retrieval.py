@@ -1,0 +1,126 @@
+"""The paper's evaluation sets: the real photos whose outlines lie nearest to the sketches."""
+
+import csv
+import json
+import shutil
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from tqdm import tqdm
+
+from sketch_plugin.devices import best_device
+from sketch_plugin.errors import UserError, reported_plainly
+from sketch_plugin.metrics.closeness import Closeness
+from sketch_plugin.metrics.reals import Reals, refuse_inside
+from sketch_plugin.metrics.targets import SketchFiles
+from sketch_plugin.models import load_generator
+from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
+
+_PAPERS_COUNT, _PAPERS_SIZE = 2500, 256
+_SHOWN, _CELL_PX = 12, 96
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    names: list[str]
+    """Of the photos kept, within their folder or zip, nearest first."""
+    distances: list[float]
+    """Theirs, in percent of the picture's side."""
+    searched: int
+    preview: Path
+
+
+@reported_plainly()
+def retrieve(
+    data: Path,
+    sketches: SketchFiles,
+    outdir: Path,
+    count: int | None = None,
+    size: int | None = None,
+    model: str | Path | None = None,
+) -> Retrieved:
+    """Fills `outdir`, a new folder, with the `count` photos of `data` nearest to any sketch.
+
+    They take the size, channels and labels that `model` needs; or are RGB at `size`, by default
+    256 px. `count` defaults to a tenth of the photos, and 2,500 at most.
+    """
+    outdir = outdir.resolve()
+    refuse_inside("--outdir", outdir, data, sketches.path)
+    if outdir.exists() and (not outdir.is_dir() or any(outdir.iterdir())):
+        raise UserError(f"{outdir}: is in use; --outdir takes a new or empty folder")
+    if model is not None and size is not None:
+        raise UserError("--network and --size both set the size: give one")
+    channels, size, classes = 3, size or _PAPERS_SIZE, 0
+    if model is not None:
+        generator = load_generator(model)
+        channels, size, classes = generator.img_channels, generator.img_resolution, generator.c_dim
+        if channels not in (1, 3):
+            raise UserError(f"{model}: only grey and RGB models can be scored")
+    device = best_device()
+    closeness = sketches.closeness(size, device)
+    photos = Reals(data, (channels, size, size), device, labelled=classes > 0)
+    if count is None:
+        count = min(max(len(photos) // 10, 1), _PAPERS_COUNT)
+    if not 1 <= count <= len(photos):
+        raise UserError(f"--count: {data} has {len(photos)} photos")
+    outdir.parent.mkdir(parents=True, exist_ok=True)
+
+    found = photos.read(
+        {"chamfer": lambda pictures: closeness.chamfer(closeness.extract(pictures))}
+    )
+    distances, order = found["chamfer"].sort(stable=True)
+    kept = order[:count].tolist()
+    names = [photos.names[index] for index in kept]
+    # Beside the set: within it, every tool would take the preview for one of the photos.
+    preview = outdir.with_name(f"{outdir.name}-preview.png")
+    result = Retrieved(names, distances[:count].tolist(), len(photos), preview)
+    _write_set(photos, kept, result, outdir)
+    _write_preview(photos, kept, closeness, preview)
+    return result
+
+
+def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Path) -> None:
+    """It appears whole or not at all: part of a set would give wrong figures without a sign."""
+    partial = outdir.with_name(f".{uuid.uuid4().hex}.partial")
+    files = [f"{rank:06d}.png" for rank in range(len(kept))]
+
+    def write(file: str, index: int) -> tuple[str, list[float]]:
+        pixels, label = photos[index]
+        Image.fromarray(pixels.transpose(1, 2, 0).squeeze()).save(partial / file, compress_level=1)
+        return file, label.tolist()
+
+    partial.mkdir()
+    try:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            labels = list(tqdm(pool.map(write, files, kept), "Writing", len(kept), leave=False))
+        if labels[0][1]:
+            (partial / "dataset.json").write_text(json.dumps({"labels": labels}))
+        with (partial / "ranking.csv").open(
+            "w", encoding="utf-8", errors="replace", newline=""
+        ) as file:
+            rows = zip(files, result.names, result.distances, strict=True)
+            csv.writer(file).writerows([("file", "source", "chamfer"), *rows])
+        if outdir.exists():
+            outdir.rmdir()
+        partial.rename(outdir)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+@torch.no_grad()
+def _write_preview(photos: Reals, kept: Sequence[int], closeness: Closeness, path: Path) -> None:
+    nearest, last = (
+        torch.cat(list(photos.pictures(part))) for part in (kept[:_SHOWN], kept[-_SHOWN:])
+    )
+    bands = {
+        "Sketches": to_signed(closeness.sketches[:_SHOWN]),
+        "The nearest photos": nearest,
+        "Their outlines": closeness.extract(nearest),
+        "The last that were kept": last,
+    }
+    save_png(labelled_sheet({k: v.cpu() for k, v in bands.items()}, _CELL_PX, _SHOWN), path)
