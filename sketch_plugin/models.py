@@ -31,6 +31,8 @@ def locate(model: str) -> Path:
     if re.match("https?://", model):
         return fetch(model)
     path = Path(url2pathname(urlparse(model).path) if model.startswith("file://") else model)
+    if path.is_dir():
+        raise UserError(f"{model}: is a folder; name the model file in it")
     if not path.is_file():
         raise UserError(f"{model}: no such file, and no preset ({', '.join(PRESETS)})")
     return path
@@ -46,6 +48,7 @@ def blamed_on(model: str | Path) -> Iterator[None]:
 
 
 def read_model(model: str | Path) -> Snapshot:
+    """From any format in docs/pickles.md. None of the file's code is run."""
     path = locate(str(model))
     with blamed_on(path):
         return Snapshot.read(path)

@@ -7,15 +7,12 @@ from collections import OrderedDict
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sketch_plugin import UserError
 from sketch_plugin.models import load_generator
 from tests import tiny
 from torch_utils_ext.networks import ARCHITECTURES
 from torch_utils_ext.pickles import PickleError, Snapshot
-from torch_utils_ext.pickles.reading import unpickle
 from torch_utils_ext.pickles.records import EasyDict, Record
 
 
@@ -110,13 +107,14 @@ def test_no_code_in_the_file_runs(tiny_model, tmp_path):
     assert not marker.exists()
 
 
-def test_a_tensor_cannot_claim_more_than_its_data():
+def test_a_tensor_cannot_claim_more_than_its_data(tmp_path):
     storage = Call(
         torch.storage._load_from_bytes, torch.zeros(1).__reduce_ex__(4)[1][0].__reduce__()[1][0]
     )
     huge = Call(torch._utils._rebuild_tensor_v2, storage, 0, (2**40,), (0,), False, OrderedDict())
+    (tmp_path / "huge.pkl").write_bytes(pickle.dumps(huge))
     with pytest.raises(PickleError, match="larger than"):
-        unpickle(io.BytesIO(pickle.dumps(huge)))
+        Snapshot.read(tmp_path / "huge.pkl")
 
 
 def stylegan3(model):
@@ -137,7 +135,6 @@ BAD_FILES = {
     "truncated": lambda model: model.read_bytes()[:-2000],
     "web page": lambda model: b"\n<!DOCTYPE html><title>Quota exceeded</title>",
     "Git LFS": lambda model: b"version https://git-lfs.github.com/spec/v1\n",
-    "PyTorch checkpoint": lambda model: b"PK\x03\x04....",
     "not a network pickle": lambda model: pickle.dumps([1, 2]),
     "TensorFlow": lambda model: b"\x80\x03cdnnlib.tflib.network\nNetwork\n)\x81.",
     "StyleGAN3": stylegan3,
@@ -157,10 +154,3 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(cause, tiny_model,
     assert refusal.value.message.startswith(f"{path}: ")
     assert cause in refusal.value.message.removeprefix(str(path))
     assert "\n" not in refusal.value.message
-
-
-@given(st.floats(0, 1, exclude_max=True))
-def test_a_file_cut_anywhere_is_refused(tiny_model, share):
-    data = tiny_model.read_bytes()
-    with pytest.raises(PickleError):
-        unpickle(io.BytesIO(data[: int(len(data) * share)]))

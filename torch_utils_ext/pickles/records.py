@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+
+from torch_utils_ext.pickles.limits import listed
 
 RECORD_GLOBAL = ("torch_utils.persistence", "_reconstruct_persistent_obj")
 EASY_DICT_GLOBAL = ("dnnlib.util", "EasyDict")
 PERSISTENCE_VERSION = 6
-
-
-class PickleError(ValueError):
-    """The file is not a usable network pickle. The message says why, and reads after its name."""
 
 
 class EasyDict(dict[str, Any]):
@@ -48,16 +47,25 @@ class Record:
                 return self.state[table][name][rest] if rest else self.state[table][name]
         return self.state[name]
 
-    def tensors(self, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-        for name, tensor in {**self.state["_parameters"], **self.state["_buffers"]}.items():
-            if tensor is not None:
-                yield prefix + name, tensor
+    def modules(self, prefix: str = "") -> Iterator[tuple[str, "Record"]]:
+        yield prefix, self
         for name, child in self.children.items():
-            yield from child.tensors(f"{prefix}{name}.")
+            yield from child.modules(f"{prefix}{name}.")
+
+    def tensors(self) -> list[tuple[str, Tensor]]:
+        return listed(
+            (prefix + name, tensor)
+            for prefix, module in listed(self.modules())
+            for table in ("_parameters", "_buffers")
+            for name, tensor in module.state[table].items()
+            if tensor is not None
+        )
 
     def with_weights(self, weights: Mapping[str, Tensor]) -> "Record":
         """A copy that shares nothing with this record and holds those weights."""
-        record = copy.deepcopy(self)
-        for name, tensor in record.tensors():
-            tensor.requires_grad_(False).copy_(weights[name])
-        return record
+        replacements: dict[int, Any] = {}
+        for name, old in self.tensors():
+            new = torch.empty(old.shape).copy_(weights[name].detach())
+            is_parameter = isinstance(old, nn.Parameter)
+            replacements[id(old)] = nn.Parameter(new, requires_grad=False) if is_parameter else new
+        return copy.deepcopy(self, replacements)

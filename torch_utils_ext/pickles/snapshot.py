@@ -1,22 +1,22 @@
-"""A network pickle's contents, and our networks built from them."""
+"""A model in the layout of the host's pickles, and our networks built from it."""
 
-import inspect
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO
 
-import torch
 from torch import Tensor, nn
 
-from torch_utils_ext import networks
-from torch_utils_ext.networks import Dense, Discriminator, Generator
-from torch_utils_ext.pickles.architecture import discriminator_kwargs, generator_kwargs
-from torch_utils_ext.pickles.reading import unpickle
-from torch_utils_ext.pickles.records import PickleError, Record
+from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.pickles.building import fold_shift, rebuild, recorded
+from torch_utils_ext.pickles.errors import PickleError
+from torch_utils_ext.pickles.reading import read_contents
+from torch_utils_ext.pickles.records import Record
 from torch_utils_ext.pickles.writing import dump
 
-Network = TypeVar("Network", bound=nn.Module)
+# The host's loader insists on a module under 'D', but not on one that does anything.
+_ABSENT_SOURCE = "import torch\n\n\nclass Absent(torch.nn.Module):\n    pass\n"
+_ABSENT = Record("Absent", _ABSENT_SOURCE, Record.of(nn.Module(), "").state)
 
 
 class Snapshot:
@@ -27,42 +27,67 @@ class Snapshot:
 
     @classmethod
     def read(cls, path: Path) -> "Snapshot":
-        """Runs none of the file's code. Raises `PickleError` if it holds no StyleGAN2 generator."""
-        with path.open("rb") as file:
-            contents = unpickle(file)
-        if not isinstance(contents, dict) or not isinstance(contents.get("G_ema"), Record):
-            raise PickleError("holds no generator under 'G_ema', so it is not a network pickle")
-        return cls(contents)
+        """From any format in docs/pickles.md, whatever the file is called. Runs none of its code.
+
+        Raises `PickleError` if it holds no StyleGAN2 generator.
+        """
+        snapshot = cls(read_contents(path))
+        if not isinstance(snapshot.contents.get("G_ema"), Record):
+            raise PickleError(
+                "holds a discriminator but no generator"
+                if snapshot.has_discriminator
+                else "holds no generator under 'G_ema' or 'G'"
+            )
+        return snapshot
 
     @classmethod
-    def of(cls, generator: Generator, discriminator: Discriminator) -> "Snapshot":
-        """For networks on the CPU with no host-written source: it embeds `networks.py`."""
-        source = inspect.getsource(networks)
+    def of(cls, generator: Generator, discriminator: Discriminator | None = None) -> "Snapshot":
+        """For networks with no host-written source: it embeds `networks.py`."""
+        networks = {"G": generator, "D": discriminator, "G_ema": generator}
+        records = {
+            key: recorded(network).with_weights(network.state_dict())
+            for key, network in networks.items()
+            if network is not None
+        }
+        return cls({**records, "augment_pipe": None, "training_set_kwargs": None})
 
-        def record(network: nn.Module, kwargs_of: Callable[[Record], dict[str, Any]]) -> Record:
-            made = Record.of(network, source).with_weights(network.state_dict())
-            made.state["_init_kwargs"] = kwargs_of(made)
-            return made
-
-        return cls(
-            {
-                "G": record(generator, generator_kwargs),
-                "D": record(discriminator, discriminator_kwargs),
-                "G_ema": record(generator, generator_kwargs),
-                "augment_pipe": None,
-                "training_set_kwargs": None,
-            }
-        )
+    @property
+    def has_discriminator(self) -> bool:
+        record = self.contents.get("D")
+        return isinstance(record, Record) and record.class_name != _ABSENT.class_name
 
     def generator(self) -> Generator:
         """`G_ema`, the one whose pictures users know; frozen, and with tensors of its own."""
-        return _build(Generator, generator_kwargs, self.contents["G_ema"])
+        return rebuild(Generator, self.contents["G_ema"])
 
     def discriminator(self) -> Discriminator:
-        record = self.contents.get("D")
-        if not isinstance(record, Record):
-            raise PickleError("holds no discriminator under 'D', and this method starts from one")
-        return _build(Discriminator, discriminator_kwargs, record)
+        if not self.has_discriminator:
+            raise PickleError(
+                "holds no discriminator, which adversarial training starts from; the fast method "
+                "alone needs none, and `sketchgan convert --discriminator FILE` adds one"
+            )
+        return rebuild(Discriminator, self.contents["D"])
+
+    def check(self) -> None:
+        """Raises `PickleError` unless the networks are sound and suit each other."""
+        generator = rebuild(Generator, self.contents["G_ema"], copy=False)
+        if self.has_discriminator:
+            discriminator = rebuild(Discriminator, self.contents["D"], copy=False)
+            made, judged = (
+                f"{network.img_resolution} px, {network.img_channels} channels "
+                f"and {network.c_dim} classes"
+                for network in (generator, discriminator)
+            )
+            if made != judged:
+                raise PickleError(f"has a discriminator for {judged}; the generator has {made}")
+
+    def with_discriminator_from(self, path: Path) -> "Snapshot":
+        """A copy with the discriminator in that file, which need hold no generator."""
+        joined = Snapshot({**self.contents, "D": read_contents(path).get("D")})
+        if not joined.has_discriminator:
+            raise PickleError("holds no discriminator")
+        joined.check()
+        return joined
 
     def updated(
         self,
@@ -74,8 +99,10 @@ class Snapshot:
         contents = dict(self.contents)
         for key in ("G", "G_ema"):
             contents[key] = self.contents["G_ema"].with_weights(generator.state_dict())
-        if discriminator is not None:
+        if discriminator is not None and self.has_discriminator:
             contents["D"] = self.contents["D"].with_weights(discriminator.state_dict())
+        elif discriminator is not None:
+            contents["D"] = recorded(discriminator).with_weights(discriminator.state_dict())
         if training_set_kwargs is not None:
             contents["training_set_kwargs"] = dict(training_set_kwargs)
         return Snapshot(contents)
@@ -83,49 +110,23 @@ class Snapshot:
     def shifted(self, shift: Tensor) -> "Snapshot":
         """A copy whose pictures are those of w + `shift` ([w_dim] or [1, w_dim], on any device).
 
-        The mapping ends in an activation, so it cannot carry the shift. Every style is affine in w,
-        so the styles' biases can. `mapping` and `w_avg` stay as they are, and truncation pulls
-        toward the shifted mean.
+        The shift goes into the styles' biases. `mapping` and `w_avg` stay as they are, and
+        truncation pulls toward the shifted mean.
         """
         generator = self.generator()
-        offset = shift.detach().cpu().double().reshape(generator.w_dim)
-        for affine in generator.synthesis.modules():
-            if isinstance(affine, Dense):
-                moved = affine.weight.double() @ offset * (affine.weight_gain / affine.bias_gain)
-                affine.bias.copy_(affine.bias + moved)
+        fold_shift(generator, shift)
         return self.updated(generator)
+
+    def write(self, file: BinaryIO) -> None:
+        """As a pickle with every key that the host's loader asks for."""
+        contents = {"augment_pipe": None, "training_set_kwargs": None, **self.contents}
+        if not isinstance(contents.get("G"), Record):
+            contents["G"] = contents["G_ema"]
+        if not self.has_discriminator:
+            contents["D"] = _ABSENT
+        dump(contents, file)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        dump(self.contents, file)
+        self.write(file)
         return file.getvalue()
-
-
-def _build(
-    cls: type[Network], kwargs_of: Callable[[Record], dict[str, Any]], record: Record
-) -> Network:
-    try:
-        weights = {name: tensor.detach() for name, tensor in record.tensors()}
-        # On the meta device nothing is allocated until the file's shapes are known to fit.
-        with torch.device("meta"):
-            network = cls(**kwargs_of(record))
-        expected = network.state_dict()
-        for name in sorted(weights.keys() | expected.keys()):
-            if name not in weights or name not in expected:
-                raise KeyError(name)
-            if weights[name].shape != expected[name].shape:
-                raise ValueError(f"{name} has the shape {list(weights[name].shape)}")
-    except PickleError:
-        raise
-    except Exception as error:  # The records are the file's, so any step can fail in any way.
-        raise PickleError(
-            f"holds a {cls.__name__.lower()} that is not the host's StyleGAN2 ({error!r})"
-        ) from error
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise PickleError(f"holds a {cls.__name__.lower()} whose weights are not all finite")
-    copies = {
-        name: tensor.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
-        for name, tensor in weights.items()
-    }
-    network.load_state_dict(copies, assign=True)
-    return network.requires_grad_(False).eval()
