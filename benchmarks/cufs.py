@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from sketch_plugin.extractors import load_extractor
 from sketch_plugin.extractors.builtin import BUILTIN_SPECS
 from sketch_plugin.matching.descriptors import MATCHER_NAME, Describer
+from sketch_plugin.matching.index import Index
 from sketch_plugin.matching.matcher import Matcher
 from sketch_plugin.metrics import chamfer_distances
 from sketch_plugin.photos import PhotoFiles
@@ -46,7 +47,7 @@ def main(cufs_zip: str, sketch_extractor: str) -> None:
     pixels = render(drawings, _SIZE, extractor.stroke_width_px(_SIZE))
     sketches = to_signed(torch.from_numpy(pixels))[:, None]
     photos = describe(extracted)
-    matcher = Matcher(photos, describe(sketches), describe(sketches.flip(3)))
+    matcher = Matcher(Index(photos), describe(sketches), describe(sketches.flip(3)))
     click.echo("| Matcher | Median rank | First | In the first ten |\n|---|---|---|---|")
     _print_ranks(MATCHER_NAME, matcher.project(photos, matcher.each_sketch))
     _print_ranks("chamfer", -chamfer_distances(extracted, sketches))

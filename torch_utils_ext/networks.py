@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import torch
@@ -423,13 +425,20 @@ class Synthesis(nn.Module):
             )
             self.add_module(f"b{size}", block)
 
-    def forward(self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False) -> Tensor:
-        """[N, num_ws, w_dim] to float32 images in about [-1, 1]."""
+    def stages(
+        self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False
+    ) -> Iterator[tuple[Tensor, Tensor | None]]:
+        """Each block's features, and the picture so far if there is one."""
         layer_ws = list(ws.float().unbind(1))
         x, img = self.b4.const.expand(ws.shape[0], -1, -1, -1), None
         for level, size in enumerate(self.block_resolutions):
             block = getattr(self, f"b{size}")
             x, img = block(x, img, layer_ws[: 2 * level + 2], noise_mode, force_fp32)
+            yield x, img
+
+    def forward(self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False) -> Tensor:
+        """[N, num_ws, w_dim] to float32 images in about [-1, 1]."""
+        ((_, img),) = deque(self.stages(ws, noise_mode, force_fp32), maxlen=1)
         assert img is not None
         return img.contiguous()
 

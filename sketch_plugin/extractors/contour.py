@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sketch_plugin.blur import blurred, slopes
 from sketch_plugin.extractors.base import Extractor, no_autocast
 
 # Of the range from black to white. Above it, brightness counts by ratio; below, it fades out.
@@ -27,9 +28,7 @@ class Contour(Extractor):
     def draw(self, photos: Tensor) -> Tensor:
         with no_autocast(photos):  # Second differences need more digits than bfloat16 has.
             colours = _opponent_colours(photos.contiguous())
-            blur = _blur_matrix(colours, sigma_px=0.5 + photos.shape[-1] / 192)
-            (derivative,) = torch.gradient(blur, dim=0)
-            dx, dy = blur @ colours @ derivative.T, derivative @ colours @ blur.T
+            dx, dy = slopes(colours, sigma_px=0.5 + photos.shape[-1] / 192)
             # The structure tensor: summed over channels, opposite slopes do not cancel.
             xx, xy, yy = (product.sum(1, keepdim=True) for product in (dx * dx, dx * dy, dy * dy))
             energy = xx + yy + 1e-6
@@ -47,14 +46,6 @@ def _opponent_colours(photos: Tensor) -> Tensor:
     # The logarithm parts dark objects from a darker ground; the linear share keeps bright edges.
     lifted = (1 + (grey / _SHADOW_LEVEL) ** 2).log() / math.log(1 + _SHADOW_LEVEL**-2)
     return torch.stack([0.6 * lifted + 0.4 * grey, red - green, (red + green) / 2 - blue], 1)
-
-
-def _blur_matrix(images: Tensor, sigma_px: float) -> Tensor:
-    """A Gaussian blur along one axis. As a matrix it needs no padding and beats a thin conv."""
-    position = torch.arange(images.shape[-1], device=images.device, dtype=images.dtype)
-    exponent = -0.5 * ((position[:, None] - position) / sigma_px) ** 2
-    # The far tails would be denormal numbers, which stall a CPU.
-    return F.threshold(exponent, -10, -math.inf).softmax(1)
 
 
 def _distance_to_crest(slope: Tensor, xx: Tensor, xy: Tensor, yy: Tensor) -> Tensor:
@@ -81,6 +72,5 @@ def _central_difference(x: Tensor, dim: int) -> Tensor:
 def _salience(slope: Tensor) -> Tensor:
     """1 where the slope beats both the photo's typical edge and the texture nearby, else 0."""
     typical = slope.square().sum((2, 3), keepdim=True) / slope.sum((2, 3), keepdim=True)
-    blur = _blur_matrix(slope, sigma_px=1 + slope.shape[-1] / 32)
-    threshold = _NOISE_SLOPE + 0.4 * typical + 0.5 * (blur @ slope @ blur.T)
+    threshold = _NOISE_SLOPE + 0.4 * typical + 0.5 * blurred(slope, 1 + slope.shape[-1] / 32)
     return (3 * (slope / threshold - 1) + 0.6).clamp(0, 1)

@@ -7,22 +7,24 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from sketch_plugin import sampling
+from sketch_plugin import blur, sampling
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching import colour, descriptors
+from sketch_plugin.matching import colour, descriptors, layout, subject
 from sketch_plugin.matching.cache import Chunk, ChunkCache
-from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs, synthesise
+from sketch_plugin.matching.index import Index
+from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
 from torch_utils_ext.networks import Generator, ModulatedConv
 
 logger = logging.getLogger(__name__)
 
 CHUNK = 256
+_READER_SAMPLES = 64
 _LARGEST_DEFAULT, _SMALLEST_DEFAULT = 16384, 1024
 # What a default bank may cost. A fixed figure, not a timing: equal options give equal banks.
 _FLOP_BUDGET = {"cpu": 1e14, "cuda": 1.5e15}
@@ -40,7 +42,11 @@ class Samples:
     w: Tensor
     labels: Tensor
     descriptions: Chunk
-    """What `descriptors.describe` gives for their sketches, and their "colours"; on the CPU."""
+    """What `descriptors.describe` gives for their sketches, "colours" and "layout"; on the CPU."""
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.descriptions)
 
 
 def _joined(chunks: Iterable[Chunk]) -> Chunk:
@@ -82,7 +88,7 @@ class Bank:
         for module in (generator, extractor, self.describer):
             for part in _fingerprint(module):
                 digest.update(part)
-        for code in (colour, sampling, Bank):
+        for code in (blur, colour, layout, subject, sampling, Bank):
             digest.update(inspect.getsource(code).encode())
         self._cache = ChunkCache(digest.hexdigest()[:32])
 
@@ -94,29 +100,48 @@ class Bank:
             labels[:, self.label] = 1
         return z, labels
 
-    @torch.no_grad()
-    def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
-        """Renders those ws and describes their pictures. `advance` hears of each batch."""
+    @cached_property
+    def _subject_reader(self) -> Chunk:
+        def of_batch(w: Tensor) -> Chunk:
+            pictures, features = subject.pictures_and_features(self.generator, w)
+            return {"features": features, "sketches": self._extract(pictures)}
 
-        def of_batch(part: Tensor) -> Chunk:
-            pictures = synthesise(self.generator, part)
-            found = self.describer(self._extract(pictures))
-            found["colours"] = colour.colour_histogram(pictures)
-            advance(len(part))
-            # Rounded now, so that the run that fills the cache sees what later runs will.
-            return {name: values.half().cpu() for name, values in found.items()}
+        def fit() -> Chunk:
+            w = self.generator.mapping.w(*self.inputs(_READER_SAMPLES, 3))
+            return subject.fit_reader(**self._in_batches(of_batch, w))
 
+        return {name: values.to(self.device) for name, values in self._cache.get(-1, fit).items()}
+
+    def _in_batches(self, work: Callable[[Tensor], Chunk], inputs: Tensor) -> Chunk:
         while True:
             try:
-                return _joined(map(of_batch, w.split(self._batch)))
+                return _joined(map(work, inputs.split(self._batch)))
             except torch.OutOfMemoryError:
                 if self._batch == 1:
                     raise
                 self._batch //= 2
 
+    @torch.no_grad()
+    def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
+        """Renders those ws and describes their pictures. `advance` hears of each batch."""
+        reader = self._subject_reader
+
+        def of_batch(part: Tensor) -> Chunk:
+            pictures, features = subject.pictures_and_features(self.generator, part)
+            found = self.describer(self._extract(pictures))
+            found["colours"] = colour.colour_histogram(pictures)
+            found["layout"] = layout.subject_layout(subject.subject_masks(features, reader))
+            advance(len(part))
+            # Rounded now, so that the run that fills the cache sees what later runs will.
+            return {name: values.half() for name, values in found.items()}
+
+        return {name: values.cpu() for name, values in self._in_batches(of_batch, w).items()}
+
     def describe_sketches(self, sketches: Tensor) -> Chunk:
-        batches = (part.to(self.device) for part in sketches.split(self._batch))
-        return {k: v.cpu() for k, v in _joined(map(self.describer, batches)).items()}
+        def of_batch(part: Tensor) -> Chunk:
+            return {**self.describer(part.to(self.device)), **layout.drawn_layout(part)}
+
+        return {name: values.cpu() for name, values in self._in_batches(of_batch, sketches).items()}
 
     @torch.no_grad()
     def samples(self, size: int) -> Samples:

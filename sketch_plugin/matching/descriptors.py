@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sketch_plugin.blur import blurred, slopes
 from sketch_plugin.matching.resnet import CHANNELS, ResNetStart
 
 MATCHER_NAME = "edges+resnet18"
@@ -19,28 +20,19 @@ _PROJECTED_CHANNELS = 32
 _STRAY_INK, _BOX_MARGIN = 0.01, 1.15
 
 
-def _pooling(like: Tensor, cells: int, sigma_px: float) -> Tensor:
-    """[cells, S]: Gaussian averages along one axis."""
-    position = torch.arange(like.shape[-1], device=like.device)
-    centres = (torch.arange(cells, device=like.device) + 0.5) * len(position) / cells - 0.5
-    exponent = -0.5 * ((centres[:, None] - position) / sigma_px) ** 2
-    # The far tails would be denormal numbers, which stall a CPU.
-    return F.threshold(exponent, -10, -math.inf).softmax(1)
+def _pooled(maps: Tensor, cells: int) -> Tensor:
+    return blurred(maps, 0.55 * maps.shape[-1] / cells, cells)
 
 
-def _pooled(maps: Tensor, cells: int, sigma_px: float | None = None) -> Tensor:
-    pooling = _pooling(maps, cells, sigma_px or 0.55 * maps.shape[-1] / cells)
-    return pooling @ maps @ pooling.T
+def _ink(sketches: Tensor) -> Tensor:
+    return F.interpolate((1 - sketches) / 2, _INK_PX, mode="bilinear", antialias=True)
 
 
 def _oriented_edges(ink: Tensor) -> Tensor:
     """[N, orientations, S, S]: how much stroke runs each way."""
-    size = ink.shape[-1]
-    blur = _pooling(ink, size, 0.7)
-    (slope,) = torch.gradient(blur, dim=0)
-    dx, dy = blur @ ink @ slope.T, slope @ ink @ blur.T
+    dx, dy = slopes(ink, 0.7)
     # In doubled angles a stroke's two sides add up instead of cancelling.
-    cos, sin = _pooled(dx * dx - dy * dy, size, 0.8), _pooled(2 * dx * dy, size, 0.8)
+    cos, sin = blurred(dx * dx - dy * dy, 0.8), blurred(2 * dx * dy, 0.8)
     strength = (cos * cos + sin * sin + 1e-9).sqrt()
     angles = torch.arange(_ORIENTATIONS, device=ink.device)[:, None, None] * (
         math.tau / _ORIENTATIONS
@@ -56,6 +48,11 @@ def _shadows(ink: Tensor) -> Tensor:
         before = ink.cumsum(axis)
         sides += [before, ink.sum(axis, keepdim=True) - before + ink]
     return torch.cat(sides, 1).clamp(0, 1)
+
+
+def enclosed(sketches: Tensor) -> Tensor:
+    """[N, 1, S, S]: whether a pixel has ink on all four sides."""
+    return _shadows(F.avg_pool2d(_ink(sketches), 2)).amin(1, keepdim=True)
 
 
 def mirrored_edges(edges: Tensor) -> Tensor:
@@ -87,7 +84,7 @@ class Describer(nn.Module):
     def forward(self, sketches: Tensor) -> dict[str, Tensor]:
         """Unit vectors named "<view>/<kind>" for [N, 1, S, S] with ink at -1, and "alone": 1 for
         a centred object with nothing around it, the only kind whose box means something."""
-        ink = F.interpolate((1 - sketches) / 2, _INK_PX, mode="bilinear", antialias=True)
+        ink = _ink(sketches)
         centre, half = _bounding_box(ink)
         to_box = torch.cat([torch.diag_embed(half * _BOX_MARGIN), centre[:, :, None]], 2)
         grid = F.affine_grid(to_box, list(ink.shape), align_corners=False)

@@ -52,7 +52,7 @@ class Fast(Method):
         sketches = run.sketches[:: -(-len(run.sketches) // _MOST_SKETCHES)]
         logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
         views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
-        matcher = Matcher(samples.descriptions, *views)
+        matcher = Matcher(samples.index, *views)
         report_matches(bank, samples, matcher, sketches, folder)
         search = Search(bank, samples, matcher, config.sketch_strength, self.colours)
         mapping = self.generator.mapping
