@@ -18,20 +18,30 @@ def to_signed(pixels: Tensor) -> Tensor:
     return pixels / 127.5 - 1
 
 
+def to_pixels(pictures: Tensor) -> NDArray[np.uint8]:
+    """[..., C, H, W] in [-1, 1] to uint8 [..., H, W, C], rounded as the host rounds."""
+    levels = (pictures.detach() * 127.5 + 128).clamp(0, 255).to(torch.uint8)
+    return levels.movedim(-3, -1).contiguous().cpu().numpy()
+
+
+def to_rgb(pictures: Tensor) -> Tensor:
+    """[N, C, H, W] with three channels: grey is repeated, and alpha dropped."""
+    return pictures[:, :3] if pictures.shape[1] >= 3 else pictures[:, :1].expand(-1, 3, -1, -1)
+
+
 def save_png(pixels: NDArray[np.uint8], path: Path) -> None:
+    grey = pixels.shape[2:] == (1,)
     with atomic_writer(path) as file:
-        Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+        Image.fromarray(pixels[..., 0] if grey else pixels).save(file, "PNG", compress_level=1)
 
 
 def tile(rows: Sequence[Tensor]) -> NDArray[np.uint8]:
     """Rows of [N, C, S, S] in [-1, 1] as one RGB picture. Short rows are filled with white."""
     size = rows[0].shape[-1]
-    sheet = torch.ones(len(rows), size, max(len(row) for row in rows), size, 3)
+    sheet = np.full((len(rows), size, max(len(row) for row in rows), size, 3), 255, np.uint8)
     for line, row in zip(sheet, rows, strict=True):
-        colours = row[:, :3] if row.shape[1] >= 3 else row[:, :1]
-        line[:, : len(row)] = colours.permute(2, 0, 3, 1).cpu()
-    pixels = (sheet * 127.5 + 128).clamp(0, 255).to(torch.uint8)
-    return pixels.view(len(rows) * size, -1, 3).numpy()
+        line[:, : len(row)] = to_pixels(to_rgb(row)).swapaxes(0, 1)
+    return sheet.reshape(len(rows) * size, -1, 3)
 
 
 def labelled_sheet(bands: Mapping[str, Tensor], cell_px: int, columns: int) -> NDArray[np.uint8]:

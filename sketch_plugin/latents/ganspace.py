@@ -4,7 +4,6 @@ Tuning leaves the synthesis alone, so a source model's directions serve every mo
 """
 
 import math
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import atomic_writer
+from sketch_plugin.latents.inputs import read_arrays
 from sketch_plugin.sampling import device_of, seeded_inputs
 from torch_utils_ext.networks import Generator
 
@@ -80,22 +80,12 @@ def apply_edits(ws: Tensor, directions: Directions, edits: Iterable[Edit]) -> Te
 
 def read_directions(path: str | Path) -> Directions:
     """From the layout of the published `ganspace_*.npz`, on the CPU."""
-    try:
-        with np.load(path) as arrays:
-            components, stdev, mean = (
-                torch.from_numpy(arrays[name].astype(np.float32))
-                for name in ("lat_comp", "lat_stdev", "lat_mean")
-            )
-        directions = Directions(
-            components.reshape(stdev.numel(), mean.numel()), stdev.flatten(), mean.flatten()
-        )
-    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path}: is no GANSpace file, an .npz with lat_comp, lat_stdev and lat_mean"
-        ) from error
-    if not (components.isfinite().all() and stdev.isfinite().all()):
-        raise UserError(f"{path}: holds directions that are not all finite")
-    return directions
+    components, stdev, mean = read_arrays(path, "lat_comp", "lat_stdev", "lat_mean")
+    if components.numel() != stdev.numel() * mean.numel():
+        raise UserError(f"{path}: its lat_comp, lat_stdev and lat_mean do not fit one another")
+    return Directions(
+        components.reshape(stdev.numel(), mean.numel()), stdev.flatten(), mean.flatten()
+    )
 
 
 def save_directions(directions: Directions, path: str | Path) -> None:
