@@ -9,8 +9,10 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from sketch_plugin.latents.ganspace import Directions, Edit, apply_edits, compute_directions
+from sketch_plugin.latents.inputs import host_z
+from sketch_plugin.latents.outputs import draw
 from sketch_plugin.models import load_generator
-from sketch_plugin.sampling import batch_size, device_of, seeded_inputs
+from sketch_plugin.sampling import device_of
 from sketch_plugin.studio.encoding import preview_url
 from torch_utils_ext.networks import Generator, Mapping
 
@@ -42,19 +44,22 @@ class Comparer:
         return compute_directions(self._source)
 
     def compare(self, model: Path, view: View) -> dict[str, list[str]]:
-        inputs = seeded_inputs(self._source, _SHOWN, view.first_seed)
-        edits = [Edit(*entry) for entry in enumerate(view.edits) if entry[1]]
+        source, device = self._source, device_of(self._source)
+        seeds = range(view.first_seed, view.first_seed + _SHOWN)
+        z = host_z(seeds, source.z_dim).to(device)
+        # A conditional model's classes take turns.
+        classes = torch.tensor(seeds)[:, None] % max(source.c_dim, 1)
+        labels = (classes == torch.arange(source.c_dim)).to(z)
+        edits = [Edit(component, amount) for component, amount in enumerate(view.edits) if amount]
 
         def styles(mapping: Mapping) -> Tensor:
-            ws = mapping(*inputs)
+            ws = mapping(z, labels)
             ws = apply_edits(ws, self._directions, edits) if edits else ws
             return mapping.w_avg.lerp(ws, view.truncation)
 
-        source = styles(self._source.mapping)
-        tuned = source.lerp(styles(_tuned_mapping(model, device_of(self._source))), view.blend)
-        return {"source": self._pictures(source), "tuned": self._pictures(tuned)}
+        def previews(ws: Tensor) -> list[str]:
+            return [preview_url(picture) for batch in draw(source, [ws]) for picture in batch]
 
-    def _pictures(self, ws: Tensor) -> list[str]:
-        batches = ws.split(batch_size(self._source))
-        pictures = torch.cat([self._source.synthesis(part, noise_mode="const") for part in batches])
-        return [preview_url(picture) for picture in pictures.cpu()]
+        before = styles(source.mapping)
+        after = before.lerp(styles(_tuned_mapping(model, device)), view.blend)
+        return {"source": previews(before), "tuned": previews(after)}

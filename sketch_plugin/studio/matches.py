@@ -7,13 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.bank import Samples
 from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import batch_size, synthesise
 from sketch_plugin.sketches import render
 from sketch_plugin.studio.encoding import preview_url, shadow_url
-from sketch_plugin.studio.growing_bank import GrowingBank
+from sketch_plugin.studio.growing_bank import EDGES_IN_PLACE, GrowingBank, Searchable
 from sketch_plugin.studio.strokes import Sketch, to_drawing
 
 _SHOWN, _KEPT = 16, 512
@@ -22,7 +21,6 @@ _OUTLINE_PX = 128
 
 @dataclass(frozen=True)
 class Matches:
-    searched: int = 0
     pictures: list[str] = field(default_factory=list)
     shadow: str | None = None
     poor: bool = False
@@ -41,21 +39,21 @@ class Finder:
         if samples is None:
             return Matches()
         if not sketch:
-            return Matches(len(samples.w), *self._show(samples, list(range(_SHOWN))))
+            return Matches(*self._show(samples, list(range(_SHOWN))))
         size = self._bank.generator.img_resolution
         pixels = render([to_drawing(sketch)], size, self._extractor.stroke_width_px(size))
-        drawn = to_signed(torch.from_numpy(pixels)[:, None])
-        views = (self._bank.describe_sketches(view) for view in (drawn, drawn.flip(3)))
-        matcher = Matcher(samples.descriptions, *views)
-        scores, _ = matcher(samples.descriptions)
-        return Matches(
-            len(samples.w),
-            *self._show(samples, scores[:, 0].topk(_SHOWN).indices.tolist()),
-            poor=bool(matcher.likeness < POOR_LIKENESS),
-            mirrored=bool(matcher.turned),
-        )
+        ink = to_signed(torch.from_numpy(pixels)[:, None])
+        drawn, flipped = map(self._bank.describe_sketches, (ink, ink.flip(3)))
+        matcher = Matcher(samples.index, drawn, flipped)
+        if poor := bool(matcher.likeness < POOR_LIKENESS):
+            # Most likely it is unfinished, and the matcher would take the part for a whole.
+            scores = samples.edges @ drawn[EDGES_IN_PLACE][0]
+        else:
+            scores = samples.points @ matcher.each_sketch[0]
+        best = scores.topk(_SHOWN).indices.tolist()
+        return Matches(*self._show(samples, best), poor, mirrored=bool(matcher.turned))
 
-    def _show(self, samples: Samples, numbers: list[int]) -> tuple[list[str], str]:
+    def _show(self, samples: Searchable, numbers: list[int]) -> tuple[list[str], str]:
         rendered, generator = self._rendered, self._bank.generator
         if missing := [number for number in numbers if number not in rendered]:
             batches = samples.w[missing].split(batch_size(generator))
@@ -68,5 +66,4 @@ class Finder:
         shown = {number: rendered.pop(number) for number in numbers}
         self._rendered = dict([*rendered.items(), *shown.items()][-_KEPT:])
         urls, outlines = zip(*shown.values(), strict=True)
-        ink = torch.stack(outlines).mean(0)
-        return list(urls), shadow_url(ink / (ink.max() + 1e-6))
+        return list(urls), shadow_url(torch.stack(outlines).sum(0))

@@ -19,7 +19,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from sketch_plugin.errors import UserError
@@ -45,10 +44,10 @@ def make_app(
     pages: Mapping[str, APIRouter], token: str | None = None, address: str = "127.0.0.1"
 ) -> FastAPI:
     """Without a token, it answers only to `address` and the names of the loopback interface."""
-    errors = (UserError, HTTPException, RequestValidationError, Exception)
-    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(errors, _explained))  # type: ignore[arg-type]
+    app = FastAPI(openapi_url=None, max_body_size=UPLOAD_BYTES)
+    for kind in (UserError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _explained)
     app.middleware("http")(Guard(token))
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=UPLOAD_BYTES)
     # A token already keeps out a foreign name that resolves to us, and our own are unknown.
     names = ["*"] if token else [address, *LOOPBACK_NAMES]
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=names)

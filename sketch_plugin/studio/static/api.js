@@ -1,13 +1,14 @@
 // Talks to the server. A failure becomes an Error whose message is fit to show.
 
-import { notify } from "./widgets.js";
+import { dismiss, notify } from "./widgets.js";
 
-export const UNREACHABLE = "The studio is not answering. Your drawing is safe; start it again to go on.";
+const UNREACHABLE = "The studio is not answering. Your drawing is safe; start it again to go on.";
 
 export async function request(path, options) {
   const reply = await fetch(`api/${path}`, options).catch(() => {
     throw new Error(UNREACHABLE);
   });
+  dismiss(UNREACHABLE);
   if (!reply.ok) throw Object.assign(new Error(await reply.text()), { status: reply.status });
   return reply;
 }

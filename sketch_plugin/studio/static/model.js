@@ -1,13 +1,13 @@
 // The model page: the best matches after each stroke. Tuning is in tuning.js.
 
-import { UNREACHABLE, get, latestOnly, pause, post } from "./api.js";
+import { get, latestOnly, pause, post } from "./api.js";
 import { Tuner } from "./tuning.js";
-import { $, dismiss, notify, say, showSamples } from "./widgets.js";
+import { $, notify, say, showSamples } from "./widgets.js";
 
 const POLL_MS = { building: 500, built: 3000 };
 
 function verdict({ poor, mirrored, pictures }) {
-  if (poor) return "Nothing here is very like this sketch yet. The guide shows the nearest shapes.";
+  if (poor) return "No whole shape is like this yet. These have lines where you drew.";
   if (mirrored) return "The model has this shape only facing the other way.";
   return pictures.length ? "Pick a sample to trace over it." : "";
 }
@@ -40,8 +40,7 @@ export async function open(desk) {
     try {
       const before = model;
       model = await get("model");
-      dismiss(UNREACHABLE);
-      if (model.started !== before.started) tuner.forget();
+      tuner.forgetUnless(model.started);
       if (model.started !== before.started || model.ready !== before.ready) showMatches();
     } catch (error) {
       notify(error.message);

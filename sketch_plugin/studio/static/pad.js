@@ -25,7 +25,8 @@ export class Pad {
     canvas.onpointerdown = (event) => this.#pointerDown(event);
     canvas.onpointermove = (event) => this.#pointerMove(event);
     canvas.onpointerup = canvas.onpointercancel = (event) => this.#lift(event.pointerId);
-    canvas.oncontextmenu = (event) => event.preventDefault();
+    // Only Tab gives it the focus, or a stray Space would leave a dot.
+    canvas.onmousedown = canvas.oncontextmenu = (event) => event.preventDefault();
     canvas.onkeydown = (event) => this.#key(event);
     canvas.onblur = () => this.#lift("keyboard");
   }
@@ -87,6 +88,7 @@ export class Pad {
     if (this.#isPalm(event) || (event.button !== 0 && !erases)) return;
     // A stylus takes over from a palm that landed first, whose mark is dropped.
     if (this.#gesture && event.pointerType !== "pen") return;
+    document.activeElement.blur();
     this.#canvas.setPointerCapture(event.pointerId);
     this.#position = this.#pointAt(event);
     this.#lower(event.pointerId, erases ? "eraser" : this.tool);

@@ -20,16 +20,17 @@ export class Tuner {
     this.#connectView(model.edits);
     this.#connectDownloads();
     $("#tune").onclick = () => this.#tune();
-    $("#cancel").onclick = () => post(`${this.#state.running.path}/cancel`);
-    if (this.#state.started !== model.started) this.#state = {};
+    // Cancel takes the place of Tune, and so gets the second half of a double click.
+    $("#cancel").onclick = ({ detail }) => detail < 2 && post(`${this.#state.running.path}/cancel`);
+    this.forgetUnless(model.started);
     desk.onChange(() => this.#show());
     this.compare();
     if (this.#state.running) this.#follow();
   }
 
   /** The server keeps its tunings only while it runs. */
-  forget() {
-    this.#update({ done: null });
+  forgetUnless(started) {
+    if (this.#state.done?.started !== started) this.#update({ done: null });
   }
 
   #connectView(editCount) {
@@ -97,16 +98,22 @@ export class Tuner {
     dismiss();
     const [strength, sketches] = [this.strength.value, this.#fingerprint()];
     const starting = post("model/tunings", { sketches: this.desk.book.drawn, strength });
-    const { id, started, ...about } = await starting.finally(() => (this.#starting = false));
-    this.#update({ started, running: { ...about, path: `model/tunings/${id}`, strength, sketches } });
+    const { id, ...about } = await starting.finally(() => (this.#starting = false));
+    this.#update({ running: { ...about, path: `model/tunings/${id}`, strength, sketches } });
     this.#follow();
   }
 
   async #follow() {
     const tuning = this.#state.running;
+    // A tunnel may drop for a moment while the tuning goes on.
+    const ask = () =>
+      get(tuning.path).catch((error) => {
+        if (error.status) throw error;
+        return { state: "running", message: "Waiting for the studio", percent: null };
+      });
     let status;
     try {
-      while ((status = await get(tuning.path)).state === "running") {
+      while ((status = await ask()).state === "running") {
         say($("#progress p"), `${status.message}…`);
         if (status.percent === null) $("progress").removeAttribute("value");
         else $("progress").value = status.percent;
