@@ -16,6 +16,11 @@ _LARGEST_SHADOW = 128
 _HEAVIEST_NEIGHBOUR = 0.5
 
 
+def evenly_spread(rows: Sequence[int], most: int | None) -> list[int]:
+    count = min(most or len(rows), len(rows))
+    return [rows[index * len(rows) // count] for index in range(count)]
+
+
 def _shadow_windows(layout: Layout) -> list[Window]:
     zoom = max(layout.size // _LARGEST_SHADOW, 1)
     return [Window(*(value // zoom for value in window)) for window in layout.windows]

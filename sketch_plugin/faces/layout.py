@@ -1,10 +1,13 @@
 """Where a face's five components lie in the frame: cutting them out, and pasting them back."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 COMPONENTS = ("remainder", "mouth", "nose", "left-eye", "right-eye")
 """In the order of pasting. Left and right are the picture's."""
@@ -21,6 +24,7 @@ PAPER_WINDOWS: Shares = {
 }
 # The rest of the nose's window would cover the upper lip.
 _NOSE_ROWS_PASTED = 124 / 160
+_EYE_HEIGHT = 0.62  # of its window, from the top
 
 
 class Landmarks(NamedTuple):
@@ -63,9 +67,20 @@ def windows_around(landmarks: Landmarks, size: int) -> Shares:
     return {
         "mouth": (mouth_x - mouth / 2, mouth_y - mouth / 2, mouth),
         "nose": (mouth_x - nose / 2, eye_y + 0.76 * drop - _NOSE_ROWS_PASTED * nose, nose),
-        "left-eye": (left_x - eye / 2, eye_y - 0.62 * eye, eye),
-        "right-eye": (right_x - eye / 2, eye_y - 0.62 * eye, eye),
+        "left-eye": (left_x - eye / 2, eye_y - _EYE_HEIGHT * eye, eye),
+        "right-eye": (right_x - eye / 2, eye_y - _EYE_HEIGHT * eye, eye),
     }
+
+
+def landmarks_within(windows: Shares) -> Landmarks:
+    """The reverse of `windows_around`."""
+
+    def point(name: str, height: float) -> Point:
+        left, top, side = windows[name]
+        return left + side / 2, top + height * side
+
+    eyes = (point(name, _EYE_HEIGHT) for name in ("left-eye", "right-eye"))
+    return Landmarks(next(eyes), next(eyes), point("mouth", 0.5))
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,7 @@ class Layout:
     """In pixels, in the order of `COMPONENTS`."""
 
     @classmethod
-    def scaled(cls, shares: Shares, size: int) -> "Layout":
+    def scaled(cls, shares: Shares, size: int) -> Layout:
         """Each window keeps its centre, with a side that can be halved often enough."""
         windows = [Window(0, 0, size)]
         for name in COMPONENTS[1:]:

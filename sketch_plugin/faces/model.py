@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
 from sketch_plugin.faces import model_file
-from sketch_plugin.faces.bank import Bank, shadow_pixels
+from sketch_plugin.faces.bank import Bank, evenly_spread, shadow_pixels
 from sketch_plugin.faces.layout import (
     COMPONENTS,
     PAPER_LANDMARKS,
@@ -27,14 +27,14 @@ from sketch_plugin.faces.networks import (
     in_batches,
     place_on,
 )
-from sketch_plugin.faces.projection import NEIGHBOURS, project
+from sketch_plugin.faces.projection import project
+from sketch_plugin.faces.settings import DEFAULT_SLIDER, NEIGHBOURS
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sketches import Drawing, render
 
 Sliders = float | Mapping[str, float]
 """One value for all components, or values by name; those not named get `DEFAULT_SLIDER`."""
 
-DEFAULT_SLIDER = 1.0
 _SHADOW_DARKNESS = 0.4
 
 
@@ -133,9 +133,7 @@ class FaceModel:
                 f"no face in the bank matches {' or '.join(patterns)}; "
                 f"its names are like {self.bank.names[0]}"
             )
-        count = min(count or len(rows), len(rows))
-        spread = [rows[index * len(rows) // count] for index in range(count)]
-        return replace(self, bank=self.bank.subset(spread))
+        return replace(self, bank=self.bank.subset(evenly_spread(rows, count)))
 
     def render(self, drawings: Sequence[Drawing]) -> Tensor:
         """Sketches in the model's size and pen, with the strokes where the drawings have them."""

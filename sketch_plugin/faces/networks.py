@@ -108,11 +108,11 @@ class Encoders(nn.ModuleList):
     """Component embedding: sketches [N, 1, S, S] to float32 codes [N, 5, code size]."""
 
     def __init__(self, shape: Architecture) -> None:
-        levels, self._layout = shape.levels(_EMBEDDING), shape.layout
+        levels, self.layout = shape.levels(_EMBEDDING), shape.layout
         super().__init__(Encoder(at.side, levels, shape.code_size) for at in shape.layout.windows)
 
     def forward(self, sketches: Tensor) -> Tensor:
-        return torch.stack(_side_by_side(self, self._layout.cut(sketches)), 1).float()
+        return torch.stack(_side_by_side(self, self.layout.cut(sketches)), 1).float()
 
 
 class Decoders(nn.ModuleList):
@@ -210,7 +210,8 @@ class Discriminator(nn.ModuleList):
 def initialise(networks: Iterable[nn.Module]) -> None:
     for layer in (layer for network in networks for layer in network.modules()):
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-            nn.init.normal_(layer.weight, 0, 0.02)
+            # A single channel is ink or a score. Either learns sooner from a start near zero.
+            nn.init.normal_(layer.weight, 0, 0.02 if layer.out_channels > 1 else 0.002)
         elif isinstance(layer, nn.BatchNorm2d):
             nn.init.normal_(layer.weight, 1, 0.02)
 

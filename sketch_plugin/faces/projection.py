@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-NEIGHBOURS = 10
+from sketch_plugin.faces.settings import NEIGHBOURS
+
 _RIDGE = 1e-3  # of the trace: guards against neighbours that coincide
 
 

@@ -1,0 +1,1 @@
+"""Measurements of the face models, and the training of the bundled landmark finder."""

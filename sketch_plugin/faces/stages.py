@@ -1,0 +1,160 @@
+"""The two stages of training: the auto-encoders, then everything from codes to photos."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.faces.networks import Discriminator, Encoders, InkDecoders, mixed_precision
+from sketch_plugin.faces.projection import project
+from sketch_plugin.faces.roughening import Batch
+from sketch_plugin.sampling import derived_seed
+from sketch_plugin.training.adam import Adam
+
+_WARM_UP_STEPS = 40
+_GPU_STEPS_BETWEEN_WAITS = 8
+
+
+class Stage(ABC):
+    optimisers: list[Adam]
+    losses: tuple[str, ...]
+
+    @abstractmethod
+    def step(self, batch: Batch, lr: Tensor) -> Tensor:
+        """Returns the values of `losses`. Must not wait for the device."""
+
+
+class EmbeddingStage(Stage):
+    """The paper's squared error, but from a rough sketch to the complete one.
+
+    A code then stands for the likely whole of what was drawn, and a sparse drawing's neighbours
+    are faces of its shape, not those with the least ink.
+    """
+
+    losses = ("sketch",)
+
+    def __init__(self, encoders: Encoders, decoders: InkDecoders) -> None:
+        self._encoders, self._decoders = encoders.train(), decoders.train()
+        self.optimisers = [Adam([*encoders.parameters(), *decoders.parameters()], (0.9, 0.99))]
+
+    def errors(self, sketches: Tensor, complete: Tensor) -> Tensor:
+        """[5]: each component's mean squared error, with ink as 1 on 0."""
+        with mixed_precision(sketches.device):
+            decoded = self._decoders(self._encoders(sketches))
+        pairs = zip(decoded, self._encoders.layout.cut(complete), strict=True)
+        return torch.stack([F.mse_loss(ink.float(), (1 - part) / 2) for ink, part in pairs])
+
+    def step(self, batch: Batch, lr: Tensor) -> Tensor:
+        loss = self.errors(batch.rough, batch.complete).mean()
+        loss.backward()
+        self.optimisers[0].step(lr)
+        return loss.detach()[None]
+
+
+class PhotoStage(Stage):
+    """Least-squares GAN, with L1 distances in pixels and in the discriminator's layers."""
+
+    losses = ("pixels", "features", "generator", "discriminator")
+
+    def __init__(
+        self,
+        inputs: Callable[[Batch], Tensor],
+        mapping: nn.Module,
+        synthesis: nn.Module,
+        discriminator: Discriminator,
+        likeness: float,
+    ) -> None:
+        self._inputs, self._likeness = inputs, likeness
+        self._mapping, self._synthesis = mapping.train(), synthesis.train()
+        self._discriminator = discriminator.train()
+        sides = [*mapping.parameters(), *synthesis.parameters()], discriminator.parameters()
+        self.optimisers = [Adam(weights, (0.5, 0.999)) for weights in sides]
+
+    def step(self, batch: Batch, lr: Tensor) -> Tensor:
+        inputs = self._inputs(batch)
+        with mixed_precision(inputs.device):
+            condition = self._mapping(inputs)
+            photos = self._synthesis(condition)
+            scales = self._discriminator(condition.detach(), batch.photos, photos)
+        distances, fooling, judging = [], [], []
+        for real, fake in scales:
+            layers = zip(real[:-1], fake[:-1], strict=True)
+            distances += [(made - true.detach()).abs().mean().float() for true, made in layers]
+            real_scores, fake_scores = real[-1].float(), fake[-1].float()
+            fooling.append((fake_scores - 1).square().mean())
+            judging.append((real_scores - 1).square().mean() + fake_scores.square().mean())
+        pixels, features = F.l1_loss(photos.float(), batch.photos), torch.stack(distances).mean()
+        generator, discriminator = torch.stack(fooling).sum(), torch.stack(judging).sum()
+        # One pass through the discriminator serves both sides.
+        total = generator + self._likeness * (pixels + features)
+        total.backward(inputs=self.optimisers[0].weights, retain_graph=True)
+        discriminator.backward(inputs=self.optimisers[1].weights)
+        for optimiser in self.optimisers:
+            optimiser.step(lr)
+        return torch.stack([pixels, features, generator, discriminator]).detach()
+
+
+def partly_projected(encoders: Encoders, bank: Tensor) -> Callable[[Batch], Tensor]:
+    """Codes as drawing will give them: half as encoded, the rest moved towards other faces'.
+
+    A blend of ten codes lies nearer the mean than any one does. Never trained on such blends,
+    the generator would have no reason to make them sharp.
+    """
+    encoders.eval()
+
+    @torch.no_grad()
+    def codes_of(batch: Batch) -> Tensor:
+        with mixed_precision(bank.device):
+            codes = encoders(batch.rough)
+        sliders = (torch.rand(len(codes), 1, 1, device=bank.device) * 4 - 2).clamp(0, 1)
+        return codes.lerp(project(codes, bank, own=batch.rows), sliders)
+
+    return codes_of
+
+
+@dataclass
+class Allowance:
+    """A stage's length, in steps or else in seconds, and how much of it is spent."""
+
+    total_seconds: float
+    total_steps: int = 0
+    seconds: float = 0
+    steps: int = 0
+
+    @property
+    def spent(self) -> float:
+        if self.total_steps:
+            return self.steps / self.total_steps
+        return min(self.seconds / self.total_seconds, 1)
+
+
+def practise(
+    stage: Stage, batches: Callable[[], Batch], allowance: Allowance, peak_lr: float, seed: int
+) -> Iterator[dict[str, float]]:
+    """Trains until the allowance is spent, and yields the losses whenever stopping is safe."""
+    lr = torch.zeros([], device=stage.optimisers[0].weights[0].device)
+
+    def step() -> Tensor:
+        return stage.step(batches(), lr)
+
+    started = time.monotonic() - allowance.seconds
+    while allowance.spent < 1:
+        count = _GPU_STEPS_BETWEEN_WAITS if lr.is_cuda else 1
+        if allowance.total_steps:
+            count = min(count, allowance.total_steps - allowance.steps)
+        # Randomness follows from the step's number, so continuing needs no generator's state.
+        torch.manual_seed(derived_seed(seed, allowance.steps))
+        warmed = (allowance.steps + 1) / _WARM_UP_STEPS
+        lr.fill_(peak_lr * min(warmed, 1, 2 * (1 - allowance.spent)))
+        losses = [step() for _ in range(count)][-1].tolist()
+        allowance.steps += count
+        allowance.seconds = time.monotonic() - started
+        if not all(map(math.isfinite, losses)):
+            raise UserError(f"the loss is not finite by step {allowance.steps}: try a lower --lr")
+        yield dict(zip(stage.losses, losses, strict=True))

@@ -1,0 +1,82 @@
+"""Drives a frozen StyleGAN2 of faces with a sketch's component codes.
+
+A linear map from codes to w is fitted on the generator's own samples. A seed's w then moves by
+the map of the difference between the wanted codes and its own. What a sketch does not decide,
+such as colour and light, stays the seed's.
+"""
+
+import hashlib
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sketch_plugin.errors import UserError
+from sketch_plugin.extractors import Extractor
+from sketch_plugin.faces.finder import shared_landmarks, transform
+from sketch_plugin.faces.model import FaceModel
+from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, truncated_ws
+from sketch_plugin.faces.windows import SAMPLE
+from sketch_plugin.matching.bank import _fingerprint
+from sketch_plugin.matching.cache import Chunk, ChunkCache
+from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
+from torch_utils_ext.networks import Generator
+
+_DIRECTIONS = 40  # of each component's code: the rest is mostly the extractor's noise
+_RIDGE = 0.05
+_ROUNDS = 3
+
+
+class Steering:
+    def __init__(
+        self, model: FaceModel, generator: Generator, extractor: Extractor, samples: int = 2048
+    ) -> None:
+        """The fit renders `samples` faces, once: it is cached."""
+        self._model, self._generator, self._extractor = model, generator, extractor
+        digest = hashlib.sha256(repr((samples, model.shape, model.landmarks)).encode())
+        for module in (model.networks.encoders, generator, extractor):
+            for part in _fingerprint(module):
+                digest.update(part)
+        fit = ChunkCache(f"face-{digest.hexdigest()[:32]}").get(0, lambda: self._fit(samples))
+        self._frame, self._to_w = fit["frame"], fit["to_w"].to(device_of(generator))
+
+    def _sketches(self, ws: Tensor) -> Tensor:
+        photos = generated_photos(self._generator, ws, self._model.size)
+        return sketches_of(extracted(photos, self._extractor))
+
+    def _codes(self, ws: Tensor, frame: Tensor) -> Tensor:
+        ink = 1 - self._sketches(ws)
+        grid = F.affine_grid(frame.expand(len(ink), 2, 3), list(ink.shape), align_corners=False)
+        return self._model.encode(1 - F.grid_sample(ink, grid, align_corners=False))
+
+    def _fit(self, samples: int) -> Chunk:
+        ws = truncated_ws(self._generator, *seeded_inputs(self._generator, samples, seed=0))
+        landmarks = shared_landmarks(self._sketches(ws[:SAMPLE]))
+        if landmarks is None:
+            raise UserError("--network: its samples are not aligned faces")
+        scale, shift = transform(self._model.landmarks, landmarks)
+        frame = torch.from_numpy(np.c_[np.diag(scale), scale + 2 * shift - 1]).float()
+        codes = torch.cat([self._codes(some, frame).cpu() for some in ws.split(SAMPLE)])
+        parts = (codes - codes.mean(0)).double().transpose(0, 1)
+        variances, directions = torch.linalg.eigh(parts.mT @ parts / samples)
+        spreads = variances[:, None, -_DIRECTIONS:].clamp(min=1e-6 * variances.max() + 1e-20).sqrt()
+        whitening = torch.block_diag(*directions[..., -_DIRECTIONS:] / spreads)
+        inputs = parts.transpose(0, 1).flatten(1) @ whitening
+        gram = inputs.T @ inputs / samples + _RIDGE * torch.eye(inputs.shape[1])
+        slopes = torch.linalg.solve(gram, inputs.T @ ws.cpu().double() / samples)
+        return {"frame": frame, "to_w": (whitening @ slopes).float()}
+
+    @torch.no_grad()
+    def steer(self, codes: Tensor, ws: Tensor) -> Tensor:
+        """Each of `ws` [N, w_dim], moved to draw the face of `codes` [5, code size]."""
+        for _ in range(_ROUNDS):
+            ws = ws + (codes - self._codes(ws, self._frame)).flatten(1).to(ws.device) @ self._to_w
+        return ws
+
+    @torch.no_grad()
+    def photos(self, codes: Tensor, z: Tensor, labels: Tensor) -> Tensor:
+        """One for each z, at the generator's size and on the CPU."""
+        ws = self.steer(codes, truncated_ws(self._generator, z, labels))
+        pictures = [synthesise(self._generator, w).float().cpu() for w in ws.split(4)]
+        return torch.cat(pictures).expand(-1, 3, -1, -1)
