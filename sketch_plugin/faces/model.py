@@ -101,7 +101,8 @@ class FaceModel:
     def untrained(cls, size: int = 32, width: float = 0.125, faces: int = 16) -> "FaceModel":
         """Random weights and a random bank, with the paper's windows: for tests and timings."""
         shape, device = Architecture(Layout.scaled(PAPER_WINDOWS, size), width), best_device()
-        networks = FaceNetworks(shape).eval().requires_grad_(False)
+        with device:
+            networks = FaceNetworks(shape).eval().requires_grad_(False)
         place_on(device, [networks])
         codes = torch.randn(faces, len(COMPONENTS), shape.code_size, device=device)
         ink = torch.randint(256, (faces, shadow_pixels(shape.layout)), dtype=torch.uint8)

@@ -93,7 +93,8 @@ def strokes_of(sketches: Tensor, stroke_width_px: float) -> Tensor:
     return torch.from_numpy(np.stack([ink, lengths], 1))
 
 
-def _to_pixels(pictures: Tensor) -> Tensor:
+def to_levels(pictures: Tensor) -> Tensor:
+    """The reverse of `to_signed`."""
     return (pictures * 127.5 + 128).clamp(0, 255).to(torch.uint8)
 
 
@@ -103,7 +104,7 @@ def extracted(photos: Tensor, extractor: Extractor) -> Tensor:
     extractor.to(device)
 
     def draw(some: Tensor) -> Tensor:
-        return _to_pixels(extractor(to_signed(some.to(device)))).cpu()
+        return to_levels(extractor(to_signed(some.to(device)))).cpu()
 
     return strokes_of(in_batches(draw, photos, size), extractor.stroke_width_px(size))
 
@@ -126,7 +127,7 @@ def generated_photos(generator: Generator, ws: Tensor, size: int) -> Tensor:
     ):
         pictures = synthesise(generator, w).float()
         pictures = F.interpolate(pictures, size, mode="bicubic", antialias=True)
-        photos.append(_to_pixels(pictures.expand(-1, 3, -1, -1)).cpu())
+        photos.append(to_levels(pictures.expand(-1, 3, -1, -1)).cpu())
     return torch.cat(photos)
 
 

@@ -10,7 +10,7 @@ _RIDGE = 1e-3  # of the trace: guards against neighbours that coincide
 
 def nearest(codes: Tensor, bank: Tensor, count: int, own: Tensor | None = None) -> Tensor:
     """Indices [N, 5, K] into a bank [M, 5, D], for codes [N, 5, D]. Rows `own` [N] are left out."""
-    closeness = 2 * torch.einsum("npd,mpd->npm", codes, bank) - bank.square().sum(2).T
+    closeness = 2 * torch.einsum("npd,mpd->npm", codes, bank) - bank.norm(dim=2).square().T
     if own is not None:
         closeness.scatter_(2, own[:, None, None].expand(-1, codes.shape[1], 1), -torch.inf)
     return closeness.topk(min(count, len(bank) - (own is not None))).indices

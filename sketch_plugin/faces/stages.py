@@ -16,6 +16,7 @@ from sketch_plugin.faces.projection import project
 from sketch_plugin.faces.roughening import Batch
 from sketch_plugin.sampling import derived_seed
 from sketch_plugin.training.adam import Adam
+from torch_utils_ext.graphs import Replayed
 
 _WARM_UP_STEPS = 40
 _GPU_STEPS_BETWEEN_WAITS = 8
@@ -139,11 +140,8 @@ def practise(
 ) -> Iterator[dict[str, float]]:
     """Trains until the allowance is spent, and yields the losses whenever stopping is safe."""
     lr = torch.zeros([], device=stage.optimisers[0].weights[0].device)
-
-    def step() -> Tensor:
-        return stage.step(batches(), lr)
-
-    started = time.monotonic() - allowance.seconds
+    step = Replayed(lambda: stage.step(batches(), lr), lr.device)
+    started: float | None = None
     while allowance.spent < 1:
         count = _GPU_STEPS_BETWEEN_WAITS if lr.is_cuda else 1
         if allowance.total_steps:
@@ -154,6 +152,8 @@ def practise(
         lr.fill_(peak_lr * min(warmed, 1, 2 * (1 - allowance.spent)))
         losses = [step() for _ in range(count)][-1].tolist()
         allowance.steps += count
+        # The clock starts after the first steps, which on a GPU spend seconds loading kernels.
+        started = started or time.monotonic() - allowance.seconds
         allowance.seconds = time.monotonic() - started
         if not all(map(math.isfinite, losses)):
             raise UserError(f"the loss is not finite by step {allowance.steps}: try a lower --lr")

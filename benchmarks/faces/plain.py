@@ -1,0 +1,33 @@
+"""Trains the baseline: sketch to photo, with the same generator, losses and roughening."""
+
+import click
+import torch
+from safetensors.torch import save_file
+
+from benchmarks.faces import common
+from sketch_plugin.faces.networks import Discriminator, Synthesis
+from sketch_plugin.faces.stages import Allowance, PhotoStage, practise
+
+
+@click.command(help=__doc__)
+@click.argument("train")
+@click.argument("out")
+@click.option("--minutes", default=10.0, show_default=True)
+@common.size_option
+@common.width_option
+def main(train: str, out: str, **options) -> None:
+    torch.manual_seed(0)
+    settings, shape, pairs = common.training_set(train, **options)
+    synthesis, discriminator = common.fresh(Synthesis(shape, 1), Discriminator(shape, 1))
+    stage = PhotoStage(
+        lambda batch: batch.rough, torch.nn.Identity(), synthesis, discriminator, settings.likeness
+    )
+    batches = common.batches(pairs, shape, settings.batch)
+    allowance = Allowance(60 * settings.minutes)
+    *_, losses = practise(stage, batches, allowance, settings.lr, seed=0)
+    click.echo(f"{allowance.steps} steps in {allowance.seconds:.0f} s, ending at {losses}")
+    save_file({name: t.cpu().contiguous() for name, t in synthesis.state_dict().items()}, out)
+
+
+if __name__ == "__main__":
+    main()
