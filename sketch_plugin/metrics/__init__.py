@@ -1,7 +1,15 @@
-"""Scores for a model's samples, and the baseline that needs no training."""
+"""Scores for a model's samples, and the baseline that needs no training.
+
+Here is the arithmetic, which is quick to import. `evaluation` and `retrieval` are the commands.
+"""
 
 from sketch_plugin.metrics.chamfer import chamfer_distances, chamfer_shift
-from sketch_plugin.metrics.distributions import coverage, frechet_distance, precision_recall
+from sketch_plugin.metrics.distributions import (
+    coverage,
+    frechet_distance,
+    kernel_distance,
+    precision_recall,
+)
 from sketch_plugin.metrics.look import look_kept
 
 __all__ = [
@@ -9,6 +17,7 @@ __all__ = [
     "chamfer_shift",
     "coverage",
     "frechet_distance",
+    "kernel_distance",
     "look_kept",
     "precision_recall",
 ]

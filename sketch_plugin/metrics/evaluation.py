@@ -180,9 +180,7 @@ class Evaluation:
         return {"precision": precision, "recall": recall}
 
 
-def sketch_scores(
-    sampler: Sampler, closeness: Closeness, samples: int = SAMPLES
-) -> dict[str, float]:
+def sketch_scores(sampler: Sampler, closeness: Closeness, samples: int) -> dict[str, float]:
     """The sketch metric alone, for a generator that is already loaded."""
     return _means(sampler.read(samples, {"sketch": closeness})["sketch"])
 

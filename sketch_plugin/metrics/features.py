@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,8 +58,12 @@ def clean_resize(pictures: Tensor, size: int) -> Tensor:
 
 def _levels(pictures: Tensor) -> Tensor:
     """RGB from 0 to 255, as NVIDIA's networks take it."""
-    levels = (pictures.expand(-1, 3, -1, -1) + 1) * 127.5
-    return levels.contiguous(memory_format=torch.channels_last)
+    return (pictures.expand(-1, 3, -1, -1).contiguous() + 1) * 127.5
+
+
+def _channels_last(network: nn.Module) -> nn.Module:
+    """Convolutions follow the layout of their weights, and this one is the faster."""
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 @contextmanager
@@ -81,7 +86,7 @@ class Inception(FeatureNetwork):
         # clean-fid wants a folder, and left to itself would trust a file that anyone put in /tmp.
         with _torchscript_file(INCEPTION_URL) as path, tempfile.TemporaryDirectory() as folder:
             shutil.copyfile(path, Path(folder) / INCEPTION_URL.rpartition("/")[2])
-            self.network = InceptionV3W(folder, download=False)
+            self.network = _channels_last(InceptionV3W(folder, download=False))
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.network(_levels(clean_resize(pictures, 299)))
@@ -95,6 +100,7 @@ class NvidiaVgg(FeatureNetwork):
     def __init__(self) -> None:
         super().__init__()
         with _torchscript_file(VGG_URL) as path, path.open("rb") as file:
+            # In the layout that the host gives it: its code may count on that when it flattens.
             self.network = torch.jit.load(file, map_location="cpu")
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -110,16 +116,17 @@ class Timm(FeatureNetwork):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, model: str, **options: object) -> None:
+    def __init__(self, name: str, model: str, **options: Any) -> None:
         import timm
 
         super().__init__()
         self.name = name
         try:
             with torch.random.fork_rng([]):
-                self.network = timm.create_model(model, pretrained=True, num_classes=0, **options)
+                network = timm.create_model(model, pretrained=True, num_classes=0, **options)
         except Exception as error:  # The hub's client has errors of many unrelated types.
             raise UserError(f"timm/{model} could not be had from Hugging Face ({error})") from error
+        self.network: Any = _channels_last(network)
         for buffer, key in {"mean": "mean", "deviation": "std"}.items():
             values = torch.tensor(self.network.pretrained_cfg[key])[:, None, None]
             self.register_buffer(buffer, values * 255)
@@ -170,4 +177,4 @@ def load_features(name: str, device: torch.device | str = "cpu") -> FeatureNetwo
     network = NETWORKS[name]().eval()
     for weight in network.parameters():  # TorchScript modules lack `requires_grad_`.
         weight.requires_grad = False
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.metrics.closeness import Closeness
-from sketch_plugin.metrics.evaluation import sketch_scores
+from sketch_plugin.metrics.evaluation import SAMPLES, sketch_scores
 from sketch_plugin.metrics.streams import Sampler
 from sketch_plugin.training.run import Metric, Run
 from torch_utils_ext.networks import Generator
@@ -22,7 +22,8 @@ def sketch_metric(run: Run) -> Metric:
 
     def evaluate(generator: Generator, path: Path) -> Mapping[str, float]:
         start = time.time()
-        results = sketch_scores(Sampler(generator, label=run.config.sketch_class), closeness)
+        sampler = Sampler(generator, label=run.config.sketch_class)
+        results = sketch_scores(sampler, closeness, SAMPLES)
         seconds = time.time() - start
         line = {
             "results": results,

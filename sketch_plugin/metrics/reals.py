@@ -1,9 +1,11 @@
 """Real photos as a stream, and their features, which are kept in the user's cache."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ from sketch_plugin.metrics.streams import (
 from sketch_plugin.photos import PhotoFiles
 from sketch_plugin.pictures import to_signed
 
+THREADS = min(os.cpu_count() or 1, 8)
 _PIXELS_PER_BATCH = {"cpu": 1 << 17, "cuda": 1 << 22}
 
 
@@ -42,15 +45,10 @@ class Reals(PhotoFiles):
     def pictures(self, indices: Sequence[int]) -> Iterator[Tensor]:
         """Batches on the device. Threads decode the later ones meanwhile."""
         size = max(_PIXELS_PER_BATCH.get(self.device.type, 1 << 20) // self.shape[1] ** 2, 1)
-        threads = torch.get_num_threads()
-        size = min(size, -(-len(indices) // threads))
-
-        def decoded(start: int) -> Tensor:
-            return torch.from_numpy(np.stack([self[i][0] for i in indices[start : start + size]]))
-
-        with ThreadPoolExecutor(threads) as pool:
-            for pixels in pool.map(decoded, range(0, len(indices), size)):
-                yield to_signed(pixels.to(self.device))
+        with ThreadPoolExecutor(THREADS) as pool:
+            photos = pool.map(self.__getitem__, indices)
+            while batch := [pixels for pixels, _ in islice(photos, size)]:
+                yield to_signed(torch.from_numpy(np.stack(batch)).to(self.device))
 
     def read(self, readers: Readers) -> Readings:
         return in_chunks("Photos", len(self), partial(self._read_chunk, readers))

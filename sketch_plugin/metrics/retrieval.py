@@ -16,7 +16,7 @@ from tqdm import tqdm
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.metrics.closeness import Closeness
-from sketch_plugin.metrics.reals import Reals, refuse_inside
+from sketch_plugin.metrics.reals import THREADS, Reals, refuse_inside
 from sketch_plugin.metrics.targets import SketchFiles
 from sketch_plugin.models import load_generator
 from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
@@ -92,11 +92,12 @@ def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Pa
     def write(file: str, index: int) -> tuple[str, list[float]]:
         pixels, label = photos[index]
         Image.fromarray(pixels.transpose(1, 2, 0).squeeze()).save(partial / file, compress_level=1)
+        # Not a class number: the host would count only the classes that the set happens to have.
         return file, label.tolist()
 
     partial.mkdir()
     try:
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             labels = list(tqdm(pool.map(write, files, kept), "Writing", len(kept), leave=False))
         if labels[0][1]:
             (partial / "dataset.json").write_text(json.dumps({"labels": labels}))
