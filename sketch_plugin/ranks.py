@@ -5,7 +5,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
@@ -22,29 +22,30 @@ Result = TypeVar("Result")
 
 # Others wait while rank 0 scores a snapshot. A dead rank shows at once, by its closed connection.
 _PATIENCE = timedelta(hours=12)
-_alone = ContextVar("alone", default=False)
+# Not `dist.is_initialized`: in a group that the host made, the other ranks never call us.
+_together = ContextVar("together", default=False)
 
 
 def count() -> int:
-    return dist.get_world_size() if _together() else 1
+    return dist.get_world_size() if _together.get() else 1
 
 
 def rank() -> int:
-    return dist.get_rank() if _together() else 0
-
-
-def _together() -> bool:
-    return dist.is_available() and dist.is_initialized() and not _alone.get()
+    return dist.get_rank() if _together.get() else 0
 
 
 @contextmanager
-def alone() -> Iterator[None]:
-    """For work that the other ranks are not there to share."""
-    token = _alone.set(True)
+def _sharing(together: bool) -> Iterator[None]:
+    token = _together.set(together)
     try:
         yield
     finally:
-        _alone.reset(token)
+        _together.reset(token)
+
+
+def alone() -> AbstractContextManager[None]:
+    """For work that the other ranks are not there to share."""
+    return _sharing(False)
 
 
 @contextmanager
@@ -66,7 +67,8 @@ def _group(gpu: int, **rendezvous: Any) -> Iterator[None]:
         backend = "cpu:gloo,cuda:nccl" if dist.is_nccl_available() else backend
     dist.init_process_group(backend, timeout=_PATIENCE, **rendezvous)
     try:
-        yield
+        with _sharing(True):
+            yield
     finally:
         dist.destroy_process_group()
 
@@ -125,24 +127,25 @@ def share(total: int) -> slice:
     return slice(total * rank() // count(), total * (rank() + 1) // count())
 
 
-def gathered(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-    """`work` of each job, in order, on every rank. Results are tensors and plain data.
+def gathered(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Yields `work` of each job, in order, on every rank, a round of one job each at a time.
 
-    They travel as data, never as pickles that could hold code.
+    Results are tensors and plain data, and travel as such, never as pickles that could hold code.
     """
-    mine = [work(job) for job in jobs[share(len(jobs))]]
     if count() == 1:
-        return mine
-    results, file = [], io.BytesIO()
-    torch.save(mine, file)
-    for sender in range(count()):
-        size = torch.tensor(file.tell())
-        with _talking():
-            dist.broadcast(size, sender)
-            data = bytearray(file.getbuffer() if sender == rank() else int(size))
-            dist.broadcast(torch.frombuffer(data, dtype=torch.uint8), sender)
-        results += torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
-    return results
+        yield from map(work, jobs)
+        return
+    for first in range(0, len(jobs), count()):
+        file, senders = io.BytesIO(), range(min(count(), len(jobs) - first))
+        if rank() in senders:
+            torch.save(work(jobs[first + rank()]), file)
+        for sender in senders:
+            size = torch.tensor(file.tell())
+            with _talking():
+                dist.broadcast(size, sender)
+                data = bytearray(file.getbuffer() if sender == rank() else int(size))
+                dist.broadcast(torch.frombuffer(data, dtype=torch.uint8), sender)
+            yield torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
 
 
 def average_(values: Tensor) -> Tensor:
