@@ -31,7 +31,7 @@ def write_tensorflow_pickle(path: Path, size: int, width: int) -> None:
 def main(host: Path | None, repeats: int) -> None:
     programs = {"sketchgan convert": [*SKETCHGAN, "convert"]}
     if host:
-        programs["legacy.py"] = [sys.executable, "-B", host / "legacy.py"]
+        programs["legacy.py"] = [sys.executable, host / "legacy.py"]
     click.echo(f"\n{machine()}; medians of {repeats}\n")
     click.echo("| File | Command | Seconds | Peak GB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 DAMAGED = "is truncated or damaged: copy or download it again"
+STYLEGAN3 = "is a StyleGAN3 model; only StyleGAN2 models can be opened"
 
 
 class PickleError(ValueError):

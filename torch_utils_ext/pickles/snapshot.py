@@ -15,7 +15,12 @@ from torch_utils_ext.pickles.records import Record
 from torch_utils_ext.pickles.writing import dump
 
 # The host's loader insists on a module under 'D', but not on one that does anything.
-_ABSENT_SOURCE = "import torch\n\n\nclass Absent(torch.nn.Module):\n    pass\n"
+_ABSENT_SOURCE = """import torch
+
+class Absent(torch.nn.Module):
+    def __init__(self, **kwargs):
+        super().__init__()
+"""
 _ABSENT = Record("Absent", _ABSENT_SOURCE, Record.of(nn.Module(), "").state)
 
 

@@ -11,7 +11,7 @@ from torch_utils_ext.networks import Discriminator, Generator
 from torch_utils_ext.pickles import rosinality
 from torch_utils_ext.pickles.architecture import Settings, Weights
 from torch_utils_ext.pickles.building import build
-from torch_utils_ext.pickles.errors import PickleError
+from torch_utils_ext.pickles.errors import STYLEGAN3, PickleError
 from torch_utils_ext.pickles.limits import listed
 
 logger = logging.getLogger(__name__)
@@ -69,7 +69,9 @@ def networks_in(checkpoint: Any, settings: Mapping[str, Settings]) -> dict[str, 
         elif weights:
             found[key] = build(cls, weights, settings.get(key, _TRAIN_PY_SETTINGS))
             if key not in settings:
-                logger.warning("%s is bare weights: assuming the defaults of train.py", key)
+                logger.warning(
+                    "The file gives no settings for %s: assuming train.py's defaults", key
+                )
     if not found:
         raise PickleError(_what_else(tensors))
     return found
@@ -77,7 +79,7 @@ def networks_in(checkpoint: Any, settings: Mapping[str, Settings]) -> dict[str, 
 
 def _what_else(tensors: Weights) -> str:
     if any(name.endswith("synthesis.input.weight") for name in tensors):
-        return "is a StyleGAN3 model; only StyleGAN2 models can be opened"
+        return STYLEGAN3
     if not tensors:
         return "holds no network's weights, so it is not a network pickle or checkpoint"
     first = next(iter(tensors))

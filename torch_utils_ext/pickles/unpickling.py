@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from torch_utils_ext.pickles.errors import PickleError
+from torch_utils_ext.pickles.errors import STYLEGAN3, PickleError
 from torch_utils_ext.pickles.records import (
     EASY_DICT_GLOBAL,
     PERSISTENCE_VERSION,
@@ -63,7 +63,7 @@ def _record(meta: dict[str, Any]) -> Record:
     if meta["version"] != PERSISTENCE_VERSION:
         raise PickleError(f"was saved in format {meta['version']!r:.20}, which is not the host's")
     if meta["class_name"] == "SynthesisInput":
-        raise PickleError("is a StyleGAN3 model; only StyleGAN2 models can be opened")
+        raise PickleError(STYLEGAN3)
     return Record(meta["class_name"], meta["module_src"], meta["state"])
 
 

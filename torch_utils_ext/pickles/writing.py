@@ -29,6 +29,14 @@ class _Pickler(pickle._Pickler):
         meta = {"type": "class", "version": PERSISTENCE_VERSION, "module_src": obj.source}
         return Record, ({**meta, "class_name": obj.class_name, "state": obj.state},)
 
+    def memoize(self, obj: Any) -> None:
+        # A storage is pickled as a call on its bytes. The memo would keep a copy of every weight.
+        match obj:
+            case bytes() | tuple([bytes()]):
+                pass
+            case _:
+                super().memoize(obj)  # type: ignore[misc]
+
     def save_global(self, obj: Any, name: str | None = None) -> None:
         if obj in _HOST_NAMES:
             self.write(pickle.GLOBAL + "{}\n{}\n".format(*_HOST_NAMES[obj]).encode())
