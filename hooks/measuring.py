@@ -101,6 +101,7 @@ def metrics(
         raise UserError("--models-list needs --data, the folder that holds its evaluation sets")
     sketches = _sketch_files(options)
 
+    from sketch_plugin import ranks
     from sketch_plugin.metrics.evaluation import Evaluation
     from sketch_plugin.metrics.table import PAPER_METRICS, Entry, measure_all, read_models_list
 
@@ -109,11 +110,10 @@ def metrics(
     if models_list and data:
         entries, chosen = read_models_list(models_list, data), chosen or list(PAPER_METRICS)
     evaluation = Evaluation(chosen, **_given(**options))
-    for entry, result in measure_all(evaluation, entries, sketches, outdir):
-        conditions = ", ".join(f"{name} {value}" for name, value in result.conditions.items())
-        click.echo(f"{entry.name} ({conditions})")
-        for figure in result.figures:
-            click.echo(f"  {figure.title:<28} {figure.value:.5g}")
+    with ranks.joined():
+        for entry, result in measure_all(evaluation, entries, sketches, outdir):
+            if ranks.rank() == 0:
+                click.echo(f"{entry.name} {result}")
 
 
 @click.command(params=_sketch_options())

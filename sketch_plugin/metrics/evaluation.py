@@ -57,6 +57,11 @@ class Result:
     def __getitem__(self, name: str) -> float:
         return {figure.name: figure.value for figure in self.figures}[name]
 
+    def __str__(self) -> str:
+        conditions = ", ".join(f"{name} {value}" for name, value in self.conditions.items())
+        lines = (f"  {figure.title:<28} {figure.value:.5g}" for figure in self.figures)
+        return "\n".join([f"({conditions})", *lines])
+
 
 @dataclass
 class Evaluation:

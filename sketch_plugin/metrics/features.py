@@ -61,9 +61,9 @@ def _levels(pictures: Tensor) -> Tensor:
     return (pictures.expand(-1, 3, -1, -1).contiguous() + 1) * 127.5
 
 
-def _channels_last(network: nn.Module) -> nn.Module:
+def _channels_last(network: Any) -> Any:
     """Convolutions follow the layout of their weights, and this one is the faster."""
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 @contextmanager
@@ -126,7 +126,7 @@ class Timm(FeatureNetwork):
                 network = timm.create_model(model, pretrained=True, num_classes=0, **options)
         except Exception as error:  # The hub's client has errors of many unrelated types.
             raise UserError(f"timm/{model} could not be had from Hugging Face ({error})") from error
-        self.network: Any = _channels_last(network)
+        self.network = _channels_last(network)
         for buffer, key in {"mean": "mean", "deviation": "std"}.items():
             values = torch.tensor(self.network.pretrained_cfg[key])[:, None, None]
             self.register_buffer(buffer, values * 255)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
@@ -27,12 +28,13 @@ Advance = Callable[[int], object]
 
 
 def in_chunks(title: str, count: int, work: Callable[[range, Advance], Readings]) -> Readings:
-    """`work`'s rows for each chunk of `range(count)`, joined in order."""
+    """`work`'s rows for each chunk of `range(count)`, joined in order. Ranks share the work."""
     whole: Readings = {}
-    with tqdm(desc=title, total=count, unit="", leave=False) as bar:
-        for start in range(0, count, CHUNK):
-            rows = range(start, min(start + CHUNK, count))
-            for name, values in work(rows, bar.update).items():
+    chunks = [range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK)]
+    with tqdm(desc=title, total=count, leave=False, disable=ranks.rank() > 0) as bar:
+        results = ranks.gathered(lambda rows: work(rows, bar.update), chunks)
+        for rows, readings in zip(chunks, results, strict=True):
+            for name, values in readings.items():
                 if not values.isfinite().all():
                     raise UserError(f"{title}: {name} is not finite, so a network overflows")
                 if name not in whole:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import write_atomically
 from sketch_plugin.metrics.evaluation import Evaluation, Result
@@ -65,7 +66,8 @@ def measure_all(
         has_sketches = bool(sketches or RunSketches.beside(entry.model))
         evaluation.chosen_metrics(entry.model, entry.data is not None, has_sketches)
         if outdir:
-            refuse_inside("--outdir", outdir, entry.data, sketches and sketches.path)
+            refuse_inside("--outdir", outdir, entry.data, sketches.path if sketches else None)
+    outdir = None if ranks.rank() else outdir
     if outdir:
         outdir.mkdir(parents=True, exist_ok=True)
     rows = []

@@ -1,6 +1,5 @@
 """Every script of the real host, on a copy whose networks and sample counts are made tiny."""
 
-import hashlib
 import json
 import math
 import re
@@ -11,10 +10,10 @@ import torch
 from PIL import Image
 
 from sketch_plugin.hooks.host.install import install, uninstall
+from tests.metrics.stand_ins import fill_download_cache
 
 from .processes import copy_checkout, python, sketchgan
 
-DETECTORS = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/"
 SMALLER = {
     "train.py": {r"(channel_max = |_dim=)512": r"\g<1>8"},
     "metrics/metric_main.py": {r"=50000": "=40"},
@@ -23,7 +22,7 @@ SMALLER = {
 
 
 class Detector(torch.nn.Module):
-    """Stands in for both Inception and VGG."""
+    """Stands in for both Inception and VGG, with so few features that FID is quick."""
 
     def forward(
         self,
@@ -56,17 +55,13 @@ def host(host_checkout, work):
 @pytest.fixture(scope="module")
 def run(host, work):
     """Runs a host script in `work`, with the stand-in detectors in the download cache."""
-    downloads = work / "cache" / "downloads"
-    downloads.mkdir(parents=True)
-    for name in ("inception-2015-12-05.pt", "vgg16.pt"):
-        digest = hashlib.md5((DETECTORS + name).encode()).hexdigest()
-        torch.jit.script(Detector()).save(downloads / f"{digest}_{name}")
+    cache = fill_download_cache(work / "cache", Detector(), Detector())
     return lambda script, arguments, **options: sketchgan(
         "run",
         host / script,
         *arguments.split(),
         cwd=work,
-        DNNLIB_CACHE_DIR=str(downloads.parent),
+        DNNLIB_CACHE_DIR=str(cache),
         **options,
     )
 

@@ -44,7 +44,6 @@ def shifted(tiny_model, sketch_folder, tmp_path_factory):
         sketch_data=sketch_folder,
         sketch_method="chamfer-shift",
         sketch_bank=512,
-        sketch_steps=1,
         metrics="sketch",
     )
 

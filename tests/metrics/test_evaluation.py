@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import socket
 import weakref
 
 import pytest
@@ -16,6 +17,7 @@ from sketch_plugin.metrics.targets import SketchFiles
 from sketch_plugin.models import load_generator
 from sketch_plugin.pictures import tile
 from tests import tiny
+from tests.host.processes import python
 from tests.metrics.stand_ins import noiseless_networks
 
 CPU = torch.device("cpu")
@@ -124,7 +126,8 @@ def test_one_class_can_be_scored(sketch_folder, tmp_path):
 
 
 def test_training_the_run_and_the_files_give_one_sketch_score(shifted, sketch_folder):
-    logged = json.loads(shifted.with_name("metric-sketch.jsonl").read_text())["results"]
+    lines = shifted.with_name("metric-sketch.jsonl").read_text().splitlines()
+    logged = json.loads(lines[-1])["results"]
     for sketches in (None, SketchFiles(sketch_folder)):
         result = Evaluation(samples=64).measure(shifted, None, sketches)
         assert {figure.name: figure.value for figure in result.figures} == pytest.approx(logged)
@@ -147,6 +150,27 @@ def test_the_command_names_each_figures_network(sketchgan, shifted, shapes, tmp_
     assert source["fid (inception)"] != tuned["fid (inception)"]
     assert (tuned["photos"], tuned["samples"]) == ("16", "16")
     assert Image.open(out / "metrics.png").height > 4 * 96
+
+
+@pytest.mark.skipif(
+    torch.cuda.is_available(), reason="one process would draw other noise, on the GPU"
+)
+def test_two_processes_share_the_samples_and_agree_with_one(sketchgan, shifted, shapes, tmp_path):
+    arguments = ["metrics", "--network", shifted, "--data", shapes, "--metrics", "fid,ppl,sketch"]
+    arguments += ["--features", "nvidia-vgg16", "--samples", 530, "--pairs", 260, "--outdir"]
+    torchrun = "-m torch.distributed.run --nproc-per-node 2 --local-addr 127.0.0.1"
+    torchrun += " --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 -m sketch_plugin"
+    loopback = next(name for _, name in socket.if_nameindex() if name.lower().startswith("lo"))
+    output = python(*torchrun.split(), *arguments, tmp_path / "two", GLOO_SOCKET_IFNAME=loopback)
+    assert output.count("sketch_match") == 1
+    sketchgan(*arguments, tmp_path / "one")
+    (one,), (two,) = rows_of(tmp_path / "one"), rows_of(tmp_path / "two")
+    titles = [title for title in one if "(" in title]
+    assert len(titles) == 4
+    for title in titles:
+        assert float(two[title]) == pytest.approx(
+            float(one[title]), rel=1e-2 if "ppl" in title else 1e-4
+        )
 
 
 def test_the_papers_table_comes_from_its_authors_layout(sketchgan, shifted, shapes, tmp_path):

@@ -14,7 +14,6 @@ def test_a_shift_moves_samples_toward_the_sketches_by_style_biases_alone(method,
         sketch_data=BUNDLED_MODEL.with_name("sketches") / "boots",
         sketch_method=method,
         sketch_bank=512,
-        sketch_steps=1,
     )
     before, after = map(Evaluation(samples=64).measure, [final.with_name("source.pkl"), final])
     assert after["sketch_match"] > before["sketch_match"] + 0.05
