@@ -34,7 +34,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _shares(text: str) -> list[float]:
-    return [click.FLOAT(part) or 0.0 for part in text.split(",")]
+    return [float(part) for part in text.split(",")]
 
 
 def _edit(text: str) -> tuple[int, float, tuple[int, int] | None]:
@@ -44,8 +44,9 @@ def _edit(text: str) -> tuple[int, float, tuple[int, int] | None]:
     return int(match[1]), float(match[2]), _span(match[3]) if match[3] else None
 
 
-_MODEL_HELP = "A model file, URL or preset"
-_network = click.option("--network", required=True, metavar="PKL", help=_MODEL_HELP)
+_network = click.option(
+    "--network", required=True, metavar="PKL", help="A model file, URL or preset"
+)
 _outdir = click.option(
     "--outdir", required=True, type=click.Path(file_okay=False), help="Where to write"
 )
@@ -192,7 +193,7 @@ def project(**_: Any) -> None:
     help="Shares of the second model [default: 0,0.25,0.5,0.75,1; with --pickle, 0.5]",
 )
 @click.option("--space", type=click.Choice(["w", "weights"]), help="What to blend [default: w]")
-@click.option("--pickle", is_flag=True, help="Write a model for each share, not a picture")
+@click.option("--pickle", is_flag=True, help="Write the blended model, not a picture")
 def blend(**_: Any) -> None:
     """Blend two models that were tuned from one source."""
     from sketch_plugin import latents
@@ -200,7 +201,10 @@ def blend(**_: Any) -> None:
     options = _typed()
     if options.pop("pickle", False):
         _refuse(options, ["seeds", "projected_z", "trunc", "class_idx"], "with --pickle")
-        mixes = dict.fromkeys(options.pop("mixes", [0.5]))
-        _report([latents.save_blend(mix=mix, **options) for mix in mixes])
+        if "mixes" in options:
+            options["mix"], *others = options.pop("mixes")
+            if others:
+                raise click.UsageError("--pickle takes one share in --mix")
+        _report([latents.save_blend(**options)])
     else:
         _report([latents.blend(**options)])

@@ -19,9 +19,11 @@ Describe = Callable[[Tensor], Tensor]
 """Pictures [N, C, S, S] to [N, D], whose squared distances say how different two look."""
 
 _SMALLEST_PX, _LARGEST_PX = 32, 256
+_MOST_SAMPLES = 1024
 # The second is in standard deviations of a w.
 _Z_LR, _W_LR = 0.15, 0.4
-_PERCEPTUAL_WEIGHT = 1.0
+# Against the pixels' mean squared error. More gave larger errors, on both 32 px models.
+_BUNDLED_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def bundled_features(device: torch.device) -> Describe:
             octaves.append(F.normalize(network(ink), eps=1e-4))
             ink = F.avg_pool2d(ink, 2)
         parts = [part.flatten(1) / part.shape[-1] for part in octaves]
-        return torch.cat(parts, 1) / len(parts) ** 0.5
+        return torch.cat(parts, 1) * (_BUNDLED_WEIGHT / len(parts)) ** 0.5
 
     return describe
 
@@ -56,21 +58,21 @@ def find_latents(
     seed: int,
     label: Tensor | None,
 ) -> Found:
-    """For uint8 photos [N, C, S, S]. Each starts from the nearest of `steps` random samples, whose
+    """For uint8 photos [N, C, S, S]. Each starts from the nearest of some random samples, whose
     class it takes unless `label` gives one, and spends half the steps in Z and half in W."""
 
     def describe(pictures: Tensor, size: int = _LARGEST_PX) -> Tensor:
         pictures = F.avg_pool2d(pictures, max(pictures.shape[-1] // size, 1))
         pixels = pictures.flatten(1) / pictures[0].numel() ** 0.5
-        return torch.cat([pixels, perceptual(to_rgb(pictures)) * _PERCEPTUAL_WEIGHT**0.5], 1)
+        return torch.cat([pixels, perceptual(to_rgb(pictures))], 1)
 
-    z, labels = seeded_inputs(generator, steps, seed)
-    labels = labels if label is None else label.expand(steps, -1)
+    z, labels = seeded_inputs(generator, min(steps, _MOST_SAMPLES), seed)
+    labels = labels if label is None else label.expand(len(z), -1)
     w = generator.mapping.w(z, labels)
     w_lr = _W_LR * w.var(0).mean().sqrt().item()
     # A gradient holds on to every layer's activations.
     batches = photos.split(max(batch_size(generator) // 2, 1))
-    with tqdm(desc="Projecting", total=steps * (1 + len(batches)), delay=1, disable=None) as bar:
+    with tqdm(desc="Projecting", total=len(z) + steps * len(batches), delay=1, disable=None) as bar:
         samples = []
         for batch in w.split(batch_size(generator)):
             samples.append(describe(synthesise(generator, batch), _SMALLEST_PX))

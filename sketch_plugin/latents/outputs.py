@@ -54,8 +54,7 @@ def draw(
 def _counted(stream: Iterable[Tensor], total: int, folder: Path) -> Iterator[Tensor]:
     with tqdm(desc="Drawing", total=total, unit=" pictures", delay=1, disable=None) as bar:
         for batch in stream:
-            if not bar.n:  # Only now: bad input leaves no empty folder.
-                folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)  # Only now, so that bad input leaves none.
             yield batch
             bar.update(len(batch))
 
@@ -117,7 +116,8 @@ def save_video(stream: Iterable[Tensor], count: int, fps: float, path: Path) -> 
     if kind not in _FORMATS:
         raise UserError(f"--format is {' or '.join(_FORMATS)}, not {kind!r}")
     # Browsers slow down a GIF whose frames last under 20 ms.
-    if not 1 <= fps <= (most := 50 if kind == "gif" else 240):
+    most = 50 if kind == "gif" else 240
+    if not 1 <= fps <= most:
         raise UserError(f"--fps runs from 1 to {most} for {kind}")
     batches = (to_pixels(to_rgb(batch)) for batch in _counted(stream, count, path.parent))
     first = next(batches)

@@ -118,7 +118,8 @@ def _read_photos(paths: Sequence[Path], generator: Generator) -> Tensor:
         if path.is_dir() or zipfile.is_zipfile(path)
     }
     count = sum(len(sets[path]) if path in sets else 1 for path in paths)
-    if not 1 <= count <= (most := MAX_PIXELS // generator.img_resolution**2):
+    most = MAX_PIXELS // generator.img_resolution**2
+    if not 1 <= count <= most:
         raise UserError(f"--target takes from 1 to {most} photos for this model, not {count}")
     photos = []
     for path in paths:
