@@ -1,15 +1,16 @@
 """The face page's requests."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Body, Response
 from pydantic import BaseModel
 
 from sketch_plugin.faces import FaceModel
+from sketch_plugin.faces.finder import placed
 from sketch_plugin.faces.settings import DEFAULT_SLIDER
 from sketch_plugin.studio.encoding import png, preview_url, shadow_url
-from sketch_plugin.studio.strokes import Sketch, to_drawing
+from sketch_plugin.studio.strokes import Sketch, from_drawing, to_drawing
 from sketch_plugin.studio.worker import computed
 
 
@@ -45,5 +46,11 @@ def face_page(path: str | Path) -> APIRouter:
             return png(model.photo(model.render([to_drawing(sitting.sketch)]), sitting.sliders)[0])
 
         return Response(await computed(work), media_type="image/png")
+
+    @router.post("/placed")
+    def place(sketch: Annotated[Sketch, Body(embed=True, min_length=1)]) -> Sketch | None:
+        drawing = to_drawing(sketch)
+        moved = placed(drawing, model.landmarks)
+        return None if moved is drawing else from_drawing(moved)
 
     return router

@@ -45,8 +45,9 @@ class Finder:
         ink = to_signed(torch.from_numpy(pixels)[:, None])
         drawn, flipped = map(self._bank.describe_sketches, (ink, ink.flip(3)))
         matcher = Matcher(samples.index, drawn, flipped)
-        if poor := bool(matcher.likeness < POOR_LIKENESS):
-            # Most likely it is unfinished, and the matcher would take the part for a whole.
+        poor = bool(matcher.likeness < POOR_LIKENESS)
+        if poor and samples.index.edges_name != EDGES_IN_PLACE:
+            # Most likely it is unfinished, and the matcher has stretched the part to a whole.
             scores = samples.edges @ drawn[EDGES_IN_PLACE][0]
         else:
             scores = samples.points @ matcher.each_sketch[0]

@@ -53,7 +53,8 @@ def to_drawing(sketch: Sketch) -> Drawing:
 def from_drawing(drawing: Drawing) -> Sketch:
     """Joins the segments end to end, and keeps only the points that shape a stroke."""
     neighbours: defaultdict[Point, list[Point]] = defaultdict(list)
-    for start, end in (drawing.segments * SIDE).clip(0, SIDE).tolist():
+    in_frame = (np.abs(drawing.segments - 0.5) <= 0.5).all(2).any(1)
+    for start, end in (drawing.segments[in_frame] * SIDE).clip(0, SIDE).tolist():
         neighbours[tuple(start)].append(tuple(end))
         neighbours[tuple(end)].append(tuple(start))
     sketch = []

@@ -14,7 +14,7 @@ from sketch_plugin.demo import BUNDLED_MODEL, BUNDLED_SKETCHES
 from sketch_plugin.models import load_generator
 from sketch_plugin.sampling import render, seeded_inputs
 
-from .shapes import BOOT, TROUSERS
+from .shapes import BOOT, SMALL_FACE, TROUSERS
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: put chromium on PATH")
 
@@ -140,7 +140,9 @@ def test_the_tools_and_their_shortcuts(page):
         assert ink(page) == expected
 
     page.keyboard.press("n")
-    assert ink(page) == []
+    page.keyboard.press("p")
+    draw(page, [(500, 200), (1020, 200), (1020, 800), (500, 800)])
+    assert [{round(y) for _, y in stroke} for stroke in ink(page)] == [{200}, {800}]
     page.get_by_role("button", name="Remove this sketch").click()
     assert ink(page) == cut
 
@@ -233,8 +235,15 @@ def test_the_face_page_and_a_drawing_that_outlives_its_server(context, face_mode
         with Image.open(download(page, "Save photo", tmp_path)) as photo:
             assert photo.size == (32, 32)
         assert download(page, "Save", tmp_path).read_text().count("<polyline") == 2
+        page.keyboard.press("c")
+        draw(page, *SMALL_FACE)
+        as_drawn = page.get_attribute("#ink", "d")
+        page.get_by_role("button", name="Align drawing").click()
+        expect(page.locator("#ink")).not_to_have_attribute("d", as_drawn)
+        assert min(x for stroke in ink(page) for x, _ in stroke) > 150
+        page.keyboard.press("z")
     draw(page, LINE)
     expect(page.get_by_role("alert")).to_contain_text("not answering")
     page.close()
     with studio("--face", face_model, port=urlparse(address).port):
-        assert len(ink(visit(context, address))) == 3
+        assert len(ink(visit(context, address))) == len(SMALL_FACE) + 1

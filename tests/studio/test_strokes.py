@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import distance_transform_edt
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.sketches import render
+from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.studio.strokes import from_drawing, read_upload, to_drawing, to_svg, to_zip
 
 from .shapes import BOOT, TROUSERS
@@ -40,6 +40,11 @@ def test_a_saved_zip_opens_again_as_a_few_strokes_in_the_same_order():
         sketch = from_drawing(drawing)
         assert apart_px(to_drawing(sketch), to_drawing(original)) <= 2
         assert len(sketch) < 10 and sum(map(len, sketch)) < 500
+
+
+def test_what_lies_beyond_the_frame_leaves_no_line_along_its_edge():
+    segments = np.array([[(0.5, 0.5), (1.1, 0.5)], [(1.1, 0.5), (1.1, 0.9)]], np.float32)
+    assert from_drawing(Drawing("", segments)) == [[(500, 500), (1000, 500)]]
 
 
 def test_a_blank_canvas_is_blank_paper():

@@ -12,6 +12,9 @@ function showPicture(image, url) {
 }
 
 export class Desk {
+  /** Where a sketch from a file goes on the canvas. A page may know better. */
+  place = async (sketch) => sketch;
+
   constructor(page, limits) {
     this.limits = limits;
     this.book = new Sketchbook(page);
@@ -134,7 +137,7 @@ export class Desk {
     });
     const reply = await request(`read?${new URLSearchParams({ name: file.name })}`, { method: "POST", body });
     const { sketches, count } = await reply.json();
-    const taken = sketches.slice(0, this.#room());
+    const taken = (await Promise.all(sketches.map(this.place))).slice(0, this.#room());
     if (taken.length) this.book.add(taken);
     if (taken.length < count) {
       const left = counted(count - taken.length, "sketch", "sketches");

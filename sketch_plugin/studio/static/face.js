@@ -1,7 +1,7 @@
 // The face page: a photo after each stroke, and a slider for each component.
 
 import { get, latestOnly, post, send } from "./api.js";
-import { $, Slider, saveAs, say, showSamples } from "./widgets.js";
+import { $, Slider, notify, saveAs, say, showSamples } from "./widgets.js";
 
 /** Outlines on the canvas the part of the drawing that a slider governs. */
 function showWindow([left, top, side] = []) {
@@ -43,5 +43,13 @@ export async function open(desk) {
   $("#save-photo").onclick = async () => {
     saveAs(`face-${desk.book.index + 1}.png`, await (await send("face/photo", sitting())).blob());
   };
+  desk.place = async (sketch) => (await post("face/placed", { sketch })) ?? sketch;
+  $("#align").onclick = async () => {
+    const sketch = desk.book.current;
+    const placed = await desk.place(sketch);
+    if (placed === sketch) notify("The drawing is in place already, or its eyes and mouth were not found.");
+    else if (sketch === desk.book.current) desk.book.replace(placed);
+  };
+  desk.onChange(() => ($("#align").disabled = !desk.book.current.length));
   desk.onChange(showPhoto);
 }

@@ -7,8 +7,8 @@ import { $, notify, say, showSamples } from "./widgets.js";
 const POLL_MS = { building: 500, built: 3000 };
 
 function verdict({ poor, mirrored, pictures }) {
-  if (poor) return "No whole shape is like this yet. These have lines where you drew.";
-  if (mirrored) return "The model has this shape only facing the other way.";
+  if (poor) return "No whole shape is like this yet. These come nearest.";
+  if (mirrored) return "The model's nearest shapes face the other way.";
   return pictures.length ? "Pick a sample to trace over it." : "";
 }
 

@@ -1,6 +1,6 @@
 // The canvas: turns a mouse, a finger, a stylus or the arrow keys into strokes.
 
-import { SIDE, distance, erased, smoothed, toPath, toPoint } from "./strokes.js";
+import { SIDE, distance, erased, onPaper, smoothed, toPath, toPoint } from "./strokes.js";
 import { $ } from "./widgets.js";
 
 const RADIUS = { pen: 7, eraser: 28 };
@@ -40,7 +40,7 @@ export class Pad {
   #paint() {
     const { tool, sketch, stroke } = this.#gesture ?? { tool: this.tool, sketch: this.#sketch };
     if (sketch !== this.#painted) $("#ink").setAttribute("d", toPath((this.#painted = sketch)));
-    $("#wet-ink").setAttribute("d", stroke ? toPath([smoothed(stroke)]) : "");
+    $("#wet-ink").setAttribute("d", stroke ? toPath(onPaper(smoothed(stroke))) : "");
     const [cx, cy] = this.#position;
     for (const entry of Object.entries({ cx, cy, r: RADIUS[tool] })) $("#nib").setAttribute(...entry);
     Object.assign(this.#canvas.dataset, { tool, down: Boolean(this.#gesture) });
@@ -67,7 +67,7 @@ export class Pad {
   #lift(holder) {
     if (this.#gesture?.holder !== holder) return;
     const { sketch, stroke } = this.#gesture;
-    const result = stroke ? [...sketch, smoothed(stroke)] : sketch;
+    const result = stroke ? [...sketch, ...onPaper(smoothed(stroke))] : sketch;
     if (result === this.#sketch) this.show();
     else this.onChange(result);
   }

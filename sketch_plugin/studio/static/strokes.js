@@ -39,6 +39,17 @@ export const smoothed = (stroke) =>
 const bezier = (points, t) =>
   points.length === 1 ? points[0] : bezier(points.slice(1).map((next, i) => between(points[i], next, t)), t);
 
+/** The parts of a stroke on the paper. Beyond it, the points have all been held at its edge. */
+export function onPaper(stroke) {
+  const atEdge = (point) => point.some((value) => value === 0 || value === SIDE);
+  const pieces = [];
+  stroke.forEach((point, index) => {
+    if (!index || (atEdge(point) && atEdge(stroke[index - 1]))) pieces.push([]);
+    pieces.at(-1).push(point);
+  });
+  return pieces.filter((piece) => !piece.every(atEdge));
+}
+
 /** Where the line from a to b enters and leaves the disc, in shares of its length; or null. */
 function crossing(a, b, centre, radius) {
   const length = distance(a, b);
