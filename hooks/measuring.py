@@ -124,10 +124,17 @@ def metrics(
 )
 @click.option("--network", "model", metavar="PKL", help="The model whose size the set should have")
 @click.option("--size", type=click.IntRange(8, 4096), help="Or the size in pixels [default: 256]")
+@click.option(
+    "--by",
+    type=click.Choice(["chamfer", "match"]),
+    default="chamfer",
+    show_default=True,
+    help="The paper's distance, or stroke directions, which suit rough doodles better",
+)
 def retrieve(data: Path, outdir: Path, **options: Any) -> None:
     """Build an evaluation set: the photos nearest to some sketches.
 
-    Nearness is the symmetric chamfer distance between a photo's outline and any one sketch.
+    Each photo's outline is compared with the sketch that it is most like.
     """
     if (sketches := _sketch_files(options)) is None:
         raise UserError("--sketch-data is required")

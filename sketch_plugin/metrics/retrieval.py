@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import torch
 from PIL import Image
@@ -29,8 +30,8 @@ _SHOWN, _CELL_PX = 12, 96
 class Retrieved:
     names: list[str]
     """Of the photos kept, within their folder or zip, nearest first."""
-    distances: list[float]
-    """Theirs, in percent of the picture's side."""
+    scores: list[float]
+    """Theirs, as the sketch metric's `sketch_chamfer` or `sketch_match` would have them."""
     searched: int
     preview: Path
 
@@ -43,11 +44,13 @@ def retrieve(
     count: int | None = None,
     size: int | None = None,
     model: str | Path | None = None,
+    by: Literal["chamfer", "match"] = "chamfer",
 ) -> Retrieved:
     """Fills `outdir`, a new folder, with the `count` photos of `data` nearest to any sketch.
 
     They take the size, channels and labels that `model` needs; or are RGB at `size`, by default
-    256 px. `count` defaults to a tenth of the photos, and 2,500 at most.
+    256 px. `count` defaults to a tenth of the photos, and 2,500 at most. Chamfer distance is
+    the paper's measure; the match forgives a doodle's wrong proportions.
     """
     outdir = outdir.resolve()
     refuse_inside("--outdir", outdir, data, sketches.path)
@@ -70,15 +73,14 @@ def retrieve(
         raise UserError(f"--count: {data} has {len(photos)} photos")
     outdir.parent.mkdir(parents=True, exist_ok=True)
 
-    found = photos.read(
-        {"chamfer": lambda pictures: closeness.chamfer(closeness.extract(pictures))}
-    )
-    distances, order = found["chamfer"].sort(stable=True)
+    score = closeness.match if by == "match" else closeness.chamfer
+    found = photos.read({by: lambda pictures: score(closeness.extract(pictures))})
+    scores, order = found[by].sort(stable=True, descending=by == "match")
     kept = order[:count].tolist()
     names = [photos.names[index] for index in kept]
     # Beside the set: within it, every tool would take the preview for one of the photos.
     preview = outdir.with_name(f"{outdir.name}-preview.png")
-    result = Retrieved(names, distances[:count].tolist(), len(photos), preview)
+    result = Retrieved(names, scores[:count].tolist(), len(photos), preview)
     _write_set(photos, kept, result, outdir)
     _write_preview(photos, kept, closeness, preview)
     return result
@@ -104,8 +106,8 @@ def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Pa
         with (partial / "ranking.csv").open(
             "w", encoding="utf-8", errors="replace", newline=""
         ) as file:
-            rows = zip(files, result.names, result.distances, strict=True)
-            csv.writer(file).writerows([("file", "source", "chamfer"), *rows])
+            rows = zip(files, result.names, result.scores, strict=True)
+            csv.writer(file).writerows([("file", "source", "score"), *rows])
         if outdir.exists():
             outdir.rmdir()
         partial.rename(outdir)

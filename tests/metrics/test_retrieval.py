@@ -29,14 +29,19 @@ def test_both_scores_prefer_the_sketched_shape(size, shapes, sketches, device):
     assert chamfer[is_box].max() < 3 < 30 < chamfer[~is_box].min()
 
 
-def test_the_set_holds_the_nearest_photos_and_no_other_picture(shapes, sketch_folder, sketchgan):
+@pytest.mark.parametrize("by", ["chamfer", "match"])
+def test_the_set_holds_the_nearest_photos_and_no_other_picture(
+    by, shapes, sketch_folder, sketchgan
+):
     out = shapes.with_name("set")
     inputs = ["--data", shapes, "--sketch-data", sketch_folder, "--sketch-placement", "keep"]
-    result = sketchgan("retrieve", *inputs, "--size", 128, "--count", 4, "--outdir", out)
+    result = sketchgan(
+        "retrieve", *inputs, "--size", 128, "--count", 4, "--by", by, "--outdir", out
+    )
     assert "4 of 16" in result.stdout
     rows = list(csv.DictReader((out / "ranking.csv").read_text().splitlines()))
     assert sorted(row["source"] for row in rows) == BOXES
-    assert rows == sorted(rows, key=lambda row: float(row["chamfer"]))
+    assert rows == sorted(rows, key=lambda row: float(row["score"]), reverse=by == "match")
     assert {path.name for path in out.iterdir()} == {"ranking.csv", *(row["file"] for row in rows)}
     for row in rows:
         assert (
