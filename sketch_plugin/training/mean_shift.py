@@ -47,7 +47,7 @@ def by_retrieval(run: Run, bank: Bank, count: int) -> tuple[Tensor, Tensor]:
     logger.info("The matcher (%s) stands in for the paper's retrieval network.", MATCHER_NAME)
     samples, sketches = bank.samples(count), spread_sample(run.sketches)
     views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
-    matcher = Matcher(samples.descriptions, *views)
+    matcher = Matcher(samples.index, *views)
     return samples.w, -matcher.project(samples.descriptions, matcher.each_sketch).amax(1)
 
 
