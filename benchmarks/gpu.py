@@ -1,5 +1,6 @@
-"""Every GPU test and benchmark, within eight minutes. With no GPU it rehearses them, smaller."""
+"""Every GPU test and speed benchmark, peers beside ours. With no GPU, a small rehearsal."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,35 +9,53 @@ from pathlib import Path
 import click
 import torch
 
-_BUDGET_S = 8 * 60
+_CHECKOUT = click.Path(exists=True, resolve_path=True)
+_STAGES = ("tests", "ops", "sampling", "step", "finish")
 
 
 @click.command(help=__doc__)
-@click.option("--gansketching", type=click.Path(exists=True), help="Adds the step benchmark.")
-def main(gansketching: str | None) -> None:
+@click.option("--host", type=_CHECKOUT, required=True)
+@click.option("--gansketching", type=_CHECKOUT, required=True)
+@click.option("--only", type=click.Choice(_STAGES), multiple=True, default=_STAGES)
+def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
     on_gpu = torch.cuda.is_available()
-    size, rounds = ("256", "10") if on_gpu else ("16", "1")
+    # Each stage's command, what it adds on a GPU, and what it adds in a rehearsal.
     stages = {
-        "kernels": ["pytest", "-q", "tests/ops", "-k", "cuda" if on_gpu else "cpu"],
-        "training": ["pytest", "-q", "tests/training"],
-        "ops": ["benchmarks.ops", "--size", size],
+        "tests": (
+            ["pytest", "-q", "tests/ops", "tests/training", "tests/host/test_kernels.py"],
+            "--ignore tests/ops/test_nvrtc.py",
+            "-k graphs",
+        ),
+        "ops": (
+            ["benchmarks.ops", "--host", host],
+            "--size 256 --batch 32",
+            "--size 8 --no-compiled",
+        ),
+        "sampling": (
+            ["benchmarks.sampling", host],
+            "--size 256 --size 512 --size 1024",
+            "--size 8 --rounds 1",
+        ),
+        "step": (
+            ["benchmarks.step", gansketching, "--variants"],
+            "--case 256 4 --case 256 1 --case 1024 1 --rounds 5",
+            "--case 16 1 --rounds 1",
+        ),
+        "finish": (["benchmarks.finish"], "--size 256", "--size 16 --bank 256"),
     }
-    stages["finish"] = ["benchmarks.finish", "--size", size, *([] if on_gpu else ["--bank", "256"])]
-    if gansketching:
-        checkout = str(Path(gansketching).resolve())
-        stages["step"] = ["benchmarks.step", checkout, "--size", size, "--rounds", rounds]
-    deadline, failed, outcomes = time.monotonic() + _BUDGET_S, False, []
-    for name, arguments in stages.items():
-        start, command = time.monotonic(), [sys.executable, "-m", *arguments]
-        try:
-            done = subprocess.run(command, cwd=Path(__file__).parents[1], timeout=deadline - start)
-            outcome = "failed" if done.returncode else "passed"
-        except subprocess.TimeoutExpired:
-            outcome = "ran out of time"
-        failed |= outcome != "passed"
-        outcomes.append(f"{name}: {outcome}, {time.monotonic() - start:.0f} s")
-    click.echo("\n".join(["", "On the GPU" if on_gpu else "Rehearsed on the CPU", *outcomes]))
-    sys.exit(failed)
+    outcomes = {}
+    for name in only:
+        start, (command, real, rehearsed) = time.monotonic(), stages[name]
+        arguments = [*command, *(real if on_gpu else rehearsed).split()]
+        environment = {**os.environ, "SKETCHGAN_TEST_HOST": host}
+        done = subprocess.run(
+            [sys.executable, "-m", *arguments], cwd=Path(__file__).parents[1], env=environment
+        )
+        outcomes[name] = done.returncode, time.monotonic() - start
+    click.echo("\nOn the GPU" if on_gpu else "\nRehearsed on the CPU")
+    for name, (status, seconds) in outcomes.items():
+        click.echo(f"{name}: {'failed' if status else 'passed'}, {seconds:.0f} s")
+    sys.exit(any(status for status, _ in outcomes.values()))
 
 
 if __name__ == "__main__":

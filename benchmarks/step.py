@@ -4,10 +4,10 @@ Both sides have the same architectures and batch, PhotoSketch as F, and random w
 """
 
 import contextlib
-import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,7 +16,8 @@ import numpy as np
 import torch
 import torch.utils.cpp_extension
 
-from benchmarks.timing import in_ms, machine, seconds
+from benchmarks.sides import ON_GPU, Side, matmul_rate, prepared, rate_cells, take_turns
+from benchmarks.timing import in_ms, machine, print_row
 from sketch_plugin import hookimpl
 from sketch_plugin.devices import best_device
 from sketch_plugin.plugins import load_plugins
@@ -48,7 +49,7 @@ def peer_step(checkout: Path, size: int, batch: int, photosketch: Path) -> Step:
     options.isTrain = True
     with contextlib.chdir(photosketch.parent):  # It writes a cache folder where it stands.
         trainer = GANTrainer(options)
-    images = torch.rand(batch, 3, size, size) * 2 - 1
+    images = torch.rand(batch, 3, size, size, device=device) * 2 - 1
     return lambda index: trainer.train_one_step(
         {"sketch": images[:, :1].clone(), "image": images.clone()}, index
     )
@@ -66,52 +67,64 @@ def our_step(size: int, batch: int, photosketch: Path, **options: object) -> Ste
     config = TrainConfig(batch=batch, sketch_method="paper", **options)
     sketches = torch.randint(256, (batch, 1, size, size), dtype=torch.uint8)
     extractor = choose_extractor(str(photosketch), hook)
-    return make_method(assemble(config, hook, source, source.generator(), sketches, extractor)).step
+    run = assemble(config, hook, source, source.generator(), sketches, extractor)
+    method = make_method(run)
+
+    def step(index: int) -> None:
+        run.seed_step(index)
+        # Ours leaves TF32 off, as the host does. GANSketching has torch's default, which is on.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=config.allow_tf32):
+            method.step(index)
+
+    return step
 
 
-def compare(checkout: Path, size: int, batch: int, rounds: int) -> None:
-    torch.backends.cudnn.benchmark = True
+def compare(checkout: Path, size: int, batch: int, rounds: int, variants: bool) -> None:
+    def with_and_without_r1(build: Callable[..., Step], *given: object, **options: object) -> Side:
+        return prepared(
+            lambda: [partial(step, i) for step in [build(*given, **options)] for i in (1, 0)]
+        )
+
     with tempfile.TemporaryDirectory() as folder:
-        photosketch = Path(folder) / "photosketch.pth"
-        steps = {
-            "GANSketching": peer_step(checkout.resolve(), size, batch, photosketch),
-            "ours, with --data": our_step(size, batch, photosketch, data=folder),
-            "ours, no --data": our_step(size, batch, photosketch),
-            "ours, with --data, --fp32=1": our_step(
-                size, batch, photosketch, data=folder, fp32=True
-            ),
-        }
-    times: dict[tuple[str, int], list[float]] = {}
-    # Sides take turns, so that a busy moment falls on all. Step 0 has R1; round 0 is a warm-up.
-    for _ in range(rounds + 1):
-        for name, step in steps.items():
-            for index in (0, 1):
-                times.setdefault((name, index), []).append(seconds(lambda: step(index)))  # noqa: B023
-    click.echo(f"\nTraining step at {size} px, batch {batch}; {machine()}; {rounds} rounds\n")
-    click.echo("| Side | Step, ms | With R1, ms | Amortised, ms | Speed |\n|---|---|---|---|---|")
-    amortised = {}
-    for name in steps:
-        plain, with_r1 = times[name, 1][1:], times[name, 0][1:]
-        cycle = (_R1_INTERVAL - 1) * statistics.median(plain) + statistics.median(with_r1)
-        amortised[name] = cycle / _R1_INTERVAL
-        ratio = amortised["GANSketching"] / amortised[name]
-        cells = [
-            name,
-            in_ms(plain),
-            in_ms(with_r1),
-            f"{amortised[name] * 1000:.0f}",
-            f"{ratio:.1f}x",
-        ]
-        click.echo(f"| {' | '.join(cells)} |")
+        given = size, batch, Path(folder) / "photosketch.pth"
+        ours = {"ours": {"data": folder}}
+        if variants:
+            ours["ours, no --data"] = {}
+            ours["ours, --fp32=1"] = {"data": folder, "fp32": True}
+        if variants and ON_GPU:
+            ours["ours, no graphs"] = {"data": folder, "sketch_graphs": False}
+        sides = {"GANSketching": with_and_without_r1(peer_step, checkout.resolve(), *given)}
+        sides.update({name: with_and_without_r1(our_step, *given, **ours[name]) for name in ours})
+    take_turns(sides, rounds, repeats=2 if ON_GPU else 1)
+    peer = _amortised(sides["GANSketching"].median(0), sides["GANSketching"].median(1))
+    for name, side in sides.items():
+        time = _amortised(side.median(0), side.median(1))
+        times = [*(in_ms(each) for each in zip(*side.times, strict=True)), f"{1000 * time:.1f}"]
+        rates = rate_cells(_amortised(*side.flop), time)
+        print_row(size, batch, name, *times, f"{side.gigabytes:.1f}", *rates, f"{peer / time:.1f}x")
+
+
+def _amortised(plain: float, with_r1: float) -> float:
+    return plain + (with_r1 - plain) / _R1_INTERVAL
 
 
 @click.command(help=__doc__)
 @click.argument("gansketching", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--size", default=64, show_default=True)
-@click.option("--batch", default=4, show_default=True)
+@click.option(
+    "--case", "cases", type=(int, int), multiple=True, default=[(64, 4)], help="Size and batch."
+)
 @click.option("--rounds", default=3, show_default=True)
-def main(gansketching: Path, size: int, batch: int, rounds: int) -> None:
-    compare(gansketching, size, batch, rounds)
+@click.option("--variants", is_flag=True, help="Other settings of ours too, in the first case.")
+def main(
+    gansketching: Path, cases: tuple[tuple[int, int], ...], rounds: int, variants: bool
+) -> None:
+    torch.backends.cudnn.benchmark = True
+    click.echo(f"\nTraining step; {machine()}; {rounds} rounds")
+    click.echo(f"A matrix product reaches {matmul_rate() / 1e12:.3g} TFLOP/s.\n")
+    times = "Step, ms", "With R1, ms", "Amortised, ms"
+    print_row("Px", "Batch", "Side", *times, "GB", "TFLOP/s", "Of matmul", "Speed", header=True)
+    for case in cases:
+        compare(gansketching, *case, rounds, variants and case == cases[0])
 
 
 if __name__ == "__main__":

@@ -50,3 +50,11 @@ def measured(command: list) -> tuple[float, float]:
     if process.returncode:
         raise RuntimeError(f"failed: {subprocess.list2cmdline(command)}")
     return time.perf_counter() - start, peak / 1e9
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    """Of a Markdown table."""
+    print(
+        f"| {' | '.join(map(str, cells))} |" + ("\n" + "|---" * len(cells) + "|") * header,
+        flush=True,
+    )

@@ -1,13 +1,6 @@
 // All that follows a convolution: demodulation, noise, bias, leaky ReLU, gain and clamp.
-//   y = clamp(leaky_relu(x * scale[n, c] + noise[n, h, w] + bias[c]) * gain)
-#include "common.cuh"
-
-// `gain` above zero and `low_gain` below it.
-struct Activation { double gain, low_gain, clamp; };
-
-INLINE Lanes steepness(const Activation& act, const Lanes& value) {
-    return if_above(value, splat(0), splat(act.gain), splat(act.low_gain));
-}
+//   y = clamp(leaky_relu(x * scale[n, c] + noise[n, h, w] + bias[n, c]) * gain)
+#include "activation.cuh"
 
 struct Forward {
     Grid grid;
@@ -16,19 +9,19 @@ struct Forward {
     const Real* noise;  // optional
     const Real* bias;   // optional
     Storage* y;
-    Index noise_stride;  // between samples; 0 when they share the noise
+    Index pixels;
+    Index noise_stride, bias_stride;  // between samples; 0 where they share it
     Activation act;
 };
 
-INLINE void forward(const Forward& a, Index n, Index y, Index x, Index c) {
-    const Index at = offset(a.grid, n, y, x, c);
-    const Lanes scale = load_or(a.scale, n * a.grid.channels + c, 1), bias = load_or(a.bias, c, 0);
-    const Real noise = a.noise ? a.noise[n * a.noise_stride + y * a.grid.columns + x] : 0;
-    const Lanes high = splat(a.act.clamp), low = splat(-a.act.clamp);
-    Lanes value = load(a.x + at) * scale + splat(noise) + bias;
-    value = value * steepness(a.act, value);
-    value = if_above(value, high, high, value);
-    store(a.y + at, if_above(low, value, low, value));
+INLINE void forward(const Forward& a, Index n, Index row, Index, Index c) {
+    const Lanes scale = load_or(a.scale, n * a.grid.channels + c, 1);
+    const Lanes bias = load_or(a.bias, n * a.bias_stride + c, 0);
+    EACH_PIXEL(pixel, a.grid, a.pixels, row) {
+        const Index at = (n * a.pixels + pixel) * a.grid.channels + c;
+        const Real noise = a.noise ? load_one(a.noise + n * a.noise_stride + pixel) : 0;
+        store(a.y + at, activated(a.act, load(a.x + at) * scale + splat(noise) + bias));
+    }
 }
 
 KERNEL(bias_act, Forward, forward)
@@ -52,13 +45,13 @@ INLINE void backward(const Backward& a, Index n, Index row, Index, Index c) {
     const Lanes high = splat(a.act.clamp), low = splat(-a.act.clamp), zero = splat(0);
     const Lanes scale = load_or(a.scale, n * a.grid.channels + c, 1);
     Lanes dscale = zero, dbias = zero;
-    const Index end = run_start(a.grid, a.pixels, row + 1);
-    for (Index pixel = run_start(a.grid, a.pixels, row); pixel < end; ++pixel) {
+    EACH_PIXEL(pixel, a.grid, a.pixels, row) {
         const Index at = (n * a.pixels + pixel) * a.grid.channels + c;
-        const Lanes y = load(a.y + at);
-        const Lanes slope = if_above(high, y, if_above(y, low, steepness(a.act, y), zero), zero);
-        const Lanes inner = load(a.dy + at) * slope;
-        if (a.dscale_parts) dscale = dscale + inner * load(a.x + at);
+        const Lanes y = load(a.y + at), dy = load(a.dy + at);
+        const Lanes x = a.dscale_parts ? load(a.x + at) : zero;
+        const Lanes inner =
+            dy * if_above(high, y, if_above(y, low, steepness(a.act, y), zero), zero);
+        dscale = dscale + inner * x;
         dbias = dbias + inner;
         store(a.dx + at, inner * scale);
     }

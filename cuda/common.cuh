@@ -16,8 +16,13 @@ typedef long long Index;
 typedef REAL Real;
 typedef STORAGE Storage;
 
-// Each of these defines INLINE, UNROLL and KERNEL, and `Lanes`: VEC numbers with +, *, `splat`,
-// `load`, `store` and `if_above`.
+struct Grid { Index samples, rows, columns, channels; };
+
+// Each of these defines INLINE, UNROLL and KERNEL, and `Lanes`: VEC numbers with +, -, *, `splat`,
+// `load`, `load_one`, `store`, `if_above` and `inverse_root`. No kernel may load what it stores.
+//
+// EACH_PIXEL(pixel, grid, pixels, row) loops over one grid row's share of a sample's pixels. What a
+// point loads for its channels then serves several pixels, and a sum takes one store for each row.
 #ifdef __CUDACC__
 #include "gpu.cuh"
 #else
@@ -29,11 +34,10 @@ INLINE Lanes load_or(const Real* from, Index offset, Real absent) {
     return from ? load(from + offset) : splat(absent);
 }
 
-struct Grid { Index samples, rows, columns, channels; };
-
 INLINE Index offset(const Grid& grid, Index n, Index y, Index x, Index c) {
     return ((n * grid.rows + y) * grid.columns + x) * grid.channels + c;
 }
 
-// A kernel that sums over pixels gives each grid row a run of them and writes one partial sum.
-INLINE Index run_start(const Grid& grid, Index pixels, Index row) { return pixels * row / grid.rows; }
+INLINE int nearest(int position, int size) {
+    return position < 0 ? 0 : position < size ? position : size - 1;
+}

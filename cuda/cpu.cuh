@@ -1,6 +1,8 @@
 // The CPU side of common.cuh: loops over the grid, with the lanes in one vector register.
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL _Pragma("GCC unroll 32")
+#define EACH_PIXEL(pixel, grid, pixels, row) \
+    for (Index pixel = pixels * row / grid.rows, end = pixels * (row + 1) / grid.rows; pixel < end; ++pixel)
 #define VECTOR_OF(T) __attribute__((vector_size(VEC * sizeof(T))))
 
 typedef Real Lanes VECTOR_OF(Real);
@@ -23,6 +25,12 @@ INLINE Lanes if_above(Lanes a, Lanes b, Lanes then, Lanes otherwise) {
     return a > b ? then : otherwise;
 }
 
+INLINE Lanes inverse_root(Lanes lanes) {
+    for (int i = 0; i < VEC; ++i) lanes[i] = 1 / __builtin_sqrt(lanes[i]);
+    return lanes;
+}
+
+INLINE Real load_one(const Real* from) { return *from; }
 INLINE Lanes load(const Real* from) { return read<Lanes>(from); }
 INLINE void store(Real* to, Lanes lanes) { write(to, lanes); }
 

@@ -6,11 +6,15 @@ struct Forward {
     const Storage* x;
     const Real* scale;
     Storage* y;
+    Index pixels;
 };
 
-INLINE void forward(const Forward& a, Index n, Index y, Index x, Index c) {
-    const Index at = offset(a.grid, n, y, x, c);
-    store(a.y + at, load(a.x + at) * load(a.scale + n * a.grid.channels + c));
+INLINE void forward(const Forward& a, Index n, Index row, Index, Index c) {
+    const Lanes scale = load(a.scale + n * a.grid.channels + c);
+    EACH_PIXEL(pixel, a.grid, a.pixels, row) {
+        const Index at = (n * a.pixels + pixel) * a.grid.channels + c;
+        store(a.y + at, load(a.x + at) * scale);
+    }
 }
 
 KERNEL(modulate, Forward, forward)
@@ -29,8 +33,7 @@ struct Backward {
 INLINE void backward(const Backward& a, Index n, Index row, Index, Index c) {
     const Lanes scale = load(a.scale + n * a.grid.channels + c);
     Lanes dscale = splat(0);
-    const Index end = run_start(a.grid, a.pixels, row + 1);
-    for (Index pixel = run_start(a.grid, a.pixels, row); pixel < end; ++pixel) {
+    EACH_PIXEL(pixel, a.grid, a.pixels, row) {
         const Index at = (n * a.pixels + pixel) * a.grid.channels + c;
         const Lanes dy = load(a.dy + at);
         dscale = dscale + dy * load(a.x + at);

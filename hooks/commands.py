@@ -16,7 +16,7 @@ _PATH = click.Path(path_type=Path)
 _PRETRAIN_OPTIONS = {
     *("data", "outdir", "kimg", "sketch_steps", "batch", "gamma", "sketch_lr", "mirror", "subset"),
     *("aug", "p", "target", "augpipe", "snap", "seed", "fp32", "workers", "dry_run"),
-    *("sketch_mixing", "sketch_path_length"),
+    *("sketch_mixing", "sketch_path_length", "gpus", "sketch_graphs"),
 }
 
 

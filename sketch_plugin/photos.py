@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
-from sketch_plugin.pictures import to_signed
 
 Photo = tuple[NDArray[np.uint8], NDArray[np.float32]]
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".heic"}
@@ -107,7 +107,10 @@ def batch_indices(count: int, batch: int, seed: int, step: int) -> list[int]:
 
 
 class PhotoBatches:
-    """A step's photos depend on the step alone. Threads decode the next step's meanwhile."""
+    """A step's photos depend on the step alone. Threads decode the next step's meanwhile.
+
+    They are uint8, and only this rank's share of the batch.
+    """
 
     def __init__(
         self, photos: PhotoSet, batch: int, seed: int, subset: int | None, workers: int
@@ -118,11 +121,12 @@ class PhotoBatches:
         self._ahead: dict[int, list[Future[Photo]]] = {}
 
     def _request(self, step: int) -> list[Future[Photo]]:
-        indices = self._chosen[batch_indices(len(self._chosen), self._batch, self._seed, step)]
+        places = batch_indices(len(self._chosen), self._batch, self._seed, step)
+        indices = self._chosen[places[ranks.share(self._batch)]]
         return [self._pool.submit(self._photos.__getitem__, int(index)) for index in indices]
 
     def __call__(self, step: int) -> tuple[Tensor, Tensor]:
         futures = self._ahead.get(step) or self._request(step)
         pixels, labels = zip(*(future.result() for future in futures), strict=True)
         self._ahead = {step + 1: self._request(step + 1)}
-        return to_signed(torch.from_numpy(np.stack(pixels))), torch.from_numpy(np.stack(labels))
+        return torch.from_numpy(np.stack(pixels)), torch.from_numpy(np.stack(labels))

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sketch_plugin.devices import sent
 from torch_utils_ext.networks import Generator
 
 _W_AVG_SAMPLES = 16384
@@ -21,7 +22,7 @@ def random_labels(generator: Generator, count: int, rng: torch.Generator | None 
     if not generator.c_dim:
         return torch.empty(count, 0, device=device_of(generator))
     classes = torch.randint(generator.c_dim, [count], generator=rng)
-    return F.one_hot(classes, generator.c_dim).to(device_of(generator), torch.float32)
+    return sent(F.one_hot(classes, generator.c_dim).float(), device_of(generator))
 
 
 def derived_seed(*numbers: int) -> int:
@@ -36,21 +37,32 @@ def seeded_inputs(generator: Generator, count: int, seed: int) -> tuple[Tensor, 
     return z, random_labels(generator, count, rng)
 
 
-def mixed_ws(generator: Generator, labels: Tensor, mixing: float) -> Tensor:
-    """[N, num_ws, w_dim]. With probability `mixing`, the layers past a random one take other ws."""
-    count, layers = len(labels), generator.num_ws
+def mixed_latents(generator: Generator, count: int, mixing: float) -> tuple[Tensor, Tensor]:
+    """Two latents for each sample [N, 2, z_dim], and which layers take the second [num_ws].
+
+    With probability `mixing`, those past a random one do.
+    """
+    layers, device = generator.num_ws, device_of(generator)
     crossover = int(torch.randint(1, layers, [])) if torch.rand([]) < mixing else layers
-    z = torch.randn(2 * count, generator.z_dim, device=labels.device)
-    first, second = generator.mapping.w(z, labels.repeat(2, 1))[:, None].chunk(2)
-    return torch.cat(
-        [first.expand(-1, crossover, -1), second.expand(-1, layers - crossover, -1)], 1
-    )
+    z = torch.randn(count, 2, generator.z_dim, device=device)
+    return z, torch.arange(layers, device=device) >= crossover
+
+
+def mixed_ws(generator: Generator, z: Tensor, second: Tensor, labels: Tensor) -> Tensor:
+    """[N, num_ws, w_dim] for `mixed_latents`."""
+    w = generator.mapping.w(z.flatten(0, 1), labels.repeat_interleave(2, 0)).unflatten(0, (-1, 2))
+    return torch.where(second[:, None], w[:, 1:], w[:, :1])
 
 
 def batch_size(generator: Generator) -> int:
     """How many pictures to render at once without gradients."""
     return min(
-        max(_PIXELS_PER_BATCH[device_of(generator).type] // generator.img_resolution**2, 1), 256
+        max(
+            _PIXELS_PER_BATCH.get(device_of(generator).type, 1 << 19)
+            // generator.img_resolution**2,
+            1,
+        ),
+        256,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,7 +18,8 @@ class Pool:
     """Memory for functions that never run at once: they need only as much as the largest."""
 
     def __init__(self) -> None:
-        self.handle: Any = None
+        # Kept, since torch cannot use a pool again once its last graph is gone.
+        self.first_graph: torch.cuda.CUDAGraph | None = None
 
 
 class Replayed(Generic[Result]):
@@ -58,8 +59,9 @@ class Replayed(Generic[Result]):
         self, inputs: tuple[Tensor, ...]
     ) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Result]:
         graph, slots = torch.cuda.CUDAGraph(), [tensor.detach().clone() for tensor in inputs]
+        owner = self._pool.first_graph
         # Other threads, such as those that pin photos, may go on using the device.
-        with torch.cuda.graph(graph, self._pool.handle, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, owner and owner.pool(), capture_error_mode="thread_local"):
             result = self._work(*slots)
-        self._pool.handle = graph.pool()
+        self._pool.first_graph = owner or graph
         return graph, slots, tree_map_only(Tensor, Tensor.detach, result)

@@ -82,6 +82,22 @@ class Ops:
         x = F.conv_transpose2d(x, kernel, None, up, width - 1 - pad, groups=channels)
         return x[:, :, ::down, ::down]
 
+    def between(
+        self,
+        x: Tensor,
+        taps: Tensor,
+        scale: Tensor,
+        noise: Tensor | None,
+        bias: Tensor,
+        next_scale: Tensor,
+        slope: float,
+        gain: float,
+        clamp: float | None,
+    ) -> Tensor:
+        """From a block's upsampling convolution to its second one."""
+        x = self.bias_act(self.fir(x, taps, 1, 1, 1, 4.0), scale, noise, bias, slope, gain, clamp)
+        return self.modulate(x, next_scale)
+
 
 class Layer(nn.Module):
     # The plugin shadows this on an instance to hand it the fused ops.
@@ -209,12 +225,10 @@ class Activated(Layer):
         self.bias = nn.Parameter(torch.zeros(shape[0])) if bias else None
         _add_filter(self)
 
-    def activate(
-        self, x: Tensor, gain: float, scale: Tensor | None = None, noise: Tensor | None = None
-    ) -> Tensor:
+    def curve(self, gain: float = 1.0) -> tuple[float, float, float | None]:
+        """The activation's slope, gain and clamp."""
         slope, own_gain = ACTIVATIONS[self.activation]
-        clamp = None if self.conv_clamp is None else self.conv_clamp * gain
-        return self.ops.bias_act(x, scale, noise, self.bias, slope, own_gain * gain, clamp)
+        return slope, own_gain * gain, None if self.conv_clamp is None else self.conv_clamp * gain
 
 
 @persistent
@@ -237,7 +251,8 @@ class Conv(Activated):
         pad = kernel.shape[-1] // 2
         if self.down == 2:
             x, pad = self.ops.fir(x, self.resample_filter, 1, 1, pad + 1, 1.0), 0
-        return self.activate(self.ops.conv(x, kernel, self.down, pad, False), gain)
+        x = self.ops.conv(x, kernel, self.down, pad, False)
+        return self.ops.bias_act(x, None, None, self.bias, *self.curve(gain))
 
 
 @persistent
@@ -261,7 +276,8 @@ class Shortcut(Activated):
 @persistent
 class ModulatedConv(Activated):
     """Scales activations, not weights: one dense convolution serves the whole batch, and the
-    gradient reaches w without a gradient for the weights."""
+    gradient reaches w without a gradient for the weights. Its block runs it, since the steps of
+    two of them fuse."""
 
     noise_const: Tensor
 
@@ -283,26 +299,19 @@ class ModulatedConv(Activated):
             self.register_buffer("noise_const", _random([resolution, resolution]))
             self.noise_strength = nn.Parameter(torch.zeros([]))
 
-    def forward(self, x: Tensor, w: Tensor, noise_mode: str, gain: float = 1.0) -> Tensor:
+    def factors(self, w: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """The scale of the input, the kernel, and the scale of the output."""
         style = self.affine(w)
-        energy = self.ops.energy(self.weight)
-        scale = (style.square() @ energy + 1e-8).rsqrt()
+        scale = (style.square() @ self.ops.energy(self.weight) + 1e-8).rsqrt()
         shrink = 1.0
-        if x.dtype == torch.float16:
+        if dtype == torch.float16:
             # Bring both factors down to about 1 against overflow; `scale` undoes it in float32.
             shrink = 1 / self.weight[0].numel()
             peak = style.detach().abs().max(1, keepdim=True)[0] + 1e-8
             style, scale = style / peak, scale * peak / shrink
-        kernel = self.ops.kernel(self.weight, shrink, x.dtype, self.up == 2)
-        x = self.ops.modulate(x, style)
-        if self.up == 2:
-            x = self.ops.conv(x, kernel, 2, 0, True)
-            x = self.ops.fir(x, self.resample_filter, 1, 1, 1, 4.0)
-        else:
-            x = self.ops.conv(x, kernel, 1, 1, False)
-        return self.activate(x, gain, scale, self._noise(x, noise_mode))
+        return style, self.ops.kernel(self.weight, shrink, dtype, self.up == 2), scale
 
-    def _noise(self, x: Tensor, mode: str) -> Tensor | None:
+    def noise(self, x: Tensor, mode: str) -> Tensor | None:
         if not self.use_noise or mode == "none":
             return None
         if mode == "const":
@@ -326,7 +335,9 @@ class ToRGB(nn.Module):
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
         # With so few outputs, modulating the weights is far cheaper than modulating x.
         kernels = self.affine(w)[:, :, None] * (self.weight.flatten(1).t() * self.weight_gain)
-        pixels = torch.bmm(x.flatten(2).transpose(1, 2), kernels.to(x.dtype)).float() + self.bias
+        # A GPU's matrix units need rows of whole 16-byte words.
+        kernels = F.pad(kernels.to(x.dtype), [0, -len(self.bias) % 8 if x.is_cuda else 0])
+        pixels = torch.bmm(x.flatten(2).transpose(1, 2), kernels)[..., : len(self.bias)] + self.bias
         if self.conv_clamp is not None:
             pixels = pixels.clamp(-self.conv_clamp, self.conv_clamp)
         return pixels.view(x.shape[0], x.shape[2], x.shape[3], -1).permute(0, 3, 1, 2)
@@ -374,18 +385,33 @@ class SynthesisBlock(Block):
         if resolution > 4 and architecture == "resnet":
             self.skip = Shortcut(in_channels, channels, up=True)
 
+    def _enlarged(self, x: Tensor, w: Tensor, next_style: Tensor, noise_mode: str) -> Tensor:
+        first = self.conv0
+        style, kernel, scale = first.factors(w, x.dtype)
+        x = self.ops.conv(self.ops.modulate(x, style), kernel, 2, 0, True)
+        noise = first.noise(x, noise_mode)
+        assert first.bias is not None
+        return self.ops.between(
+            x, first.resample_filter, scale, noise, first.bias, next_style, *first.curve()
+        )
+
     def forward(
         self, x: Tensor, img: Tensor | None, ws: list[Tensor], noise_mode: str, force_fp32: bool
     ) -> tuple[Tensor, Tensor | None]:
         """`ws` ends with the w of conv1 and that of torgb, after conv0's if there is one."""
         x = self.cast(x, force_fp32)
-        if self.resolution == 4:
-            x = self.conv1(x, ws[-2], noise_mode)
-        elif self.architecture == "resnet":
-            inner = self.conv0(x, ws[-3], noise_mode)
-            x = self.skip(x) + self.conv1(inner, ws[-2], noise_mode, BRANCH_GAIN)
-        else:
-            x = self.conv1(self.conv0(x, ws[-3], noise_mode), ws[-2], noise_mode)
+        ops, second = self.ops, self.conv1
+        style, kernel, scale = second.factors(ws[-2], x.dtype)
+        inner = (
+            ops.modulate(x, style)
+            if self.resolution == 4
+            else self._enlarged(x, ws[-3], style, noise_mode)
+        )
+        inner = ops.conv(inner, kernel, 1, 1, False)
+        branches = self.resolution > 4 and self.architecture == "resnet"
+        curve = second.curve(BRANCH_GAIN if branches else 1.0)
+        inner = ops.bias_act(inner, scale, second.noise(x, noise_mode), second.bias, *curve)
+        x = self.skip(x) + inner if branches else inner
         if not self.paints:
             return x, None
         painted = self.torgb(x, ws[-1])

@@ -1,11 +1,23 @@
 """Where both routes meet. Installed copies of train.py import `attach` from here by name."""
 
+import os
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from .checkout import TRAINING_SEAMS
 from .cures import apply_cures
+from .patching import patch_on_import
 
 _ATTACHED = "_sketch_plugin_attached"
+_OPS = ("bias_act", "upfirdn2d")
+
+
+def _serve(op: str, module: ModuleType) -> None:
+    from . import kernels
+
+    if hasattr(module, op):  # A fork may have replaced it.
+        getattr(kernels, f"serve_{op}")(module)
 
 
 def attach(namespace: dict[str, Any]) -> None:
@@ -14,6 +26,8 @@ def attach(namespace: dict[str, Any]) -> None:
         return
     namespace[_ATTACHED] = True
     apply_cures()
+    if os.environ.get("SKETCHGAN_HOST_KERNELS") != "0":
+        patch_on_import({f"torch_utils.ops.{op}": partial(_serve, op) for op in _OPS})
     if "torch" in namespace:
         from .cpu import move_script_to_cpu_if_needed
 

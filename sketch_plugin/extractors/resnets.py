@@ -6,22 +6,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sketch_plugin.extractors.base import Extractor, Weights, copy_weights, no_autocast
+from sketch_plugin.extractors.base import Extractor, Weights, copy_weights
+from torch_utils_ext.ops import normalised
 
 
 class _ResNet(nn.Sequential):
     """RGB to one float32 channel of logits."""
 
     def __init__(self, num_blocks: int, affine: bool) -> None:
-        def normed(conv: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
-            return nn.Sequential(conv, _ImageNorm(conv.out_channels, affine), nn.ReLU(inplace=True))
+        def normed(conv: nn.Conv2d | nn.ConvTranspose2d, margin: int = 0) -> nn.Module:
+            return nn.Sequential(conv, _ImageNorm(conv.out_channels, affine, True, margin))
 
         # The norms cancel any bias before them, so those of Informative Drawings go unread.
         super().__init__(
             normed(_Stem(3, 64, 7, bias=False)),
-            *(normed(nn.Conv2d(c, 2 * c, 3, 2, 1, bias=False)) for c in (64, 128)),
+            normed(nn.Conv2d(64, 128, 3, 2, 1, bias=False)),
+            normed(nn.Conv2d(128, 256, 3, 2, 1, bias=False), margin=1),
             *(_Block(256, affine) for _ in range(num_blocks)),
-            *(normed(nn.ConvTranspose2d(2 * c, c, 3, 2, 1, 1, bias=False)) for c in (128, 64)),
+            nn.ZeroPad2d(-1),
+            normed(nn.ConvTranspose2d(256, 128, 3, 2, 1, 1, bias=False)),
+            normed(nn.ConvTranspose2d(128, 64, 3, 2, 1, 1, bias=False), margin=3),
             _Head(64, 1, 7),
         )
 
@@ -68,38 +72,33 @@ class InformativeDrawings(Extractor):
 
 
 class _ImageNorm(nn.Module):
-    """Instance norm, which is what PhotoSketch's training-mode batch norm does to one image."""
+    """Instance norm, which is what PhotoSketch's training-mode batch norm does to one image.
 
-    def __init__(self, channels: int, affine: bool) -> None:
+    It also adds the reflected margin that the next convolution needs.
+    """
+
+    def __init__(self, channels: int, affine: bool, rectifies: bool, margin: int) -> None:
         super().__init__()
+        self.rectifies, self.margin = rectifies, margin
         self.weight = nn.Parameter(torch.ones(channels)) if affine else None
         self.bias = nn.Parameter(torch.zeros(channels)) if affine else None
 
-    def forward(self, x: Tensor) -> Tensor:
-        # `F.instance_norm` transposes channels-last tensors. A batch norm over pixels, with a
-        # column for each image and channel, moves only whole runs of channels.
-        n, c, h, w = x.shape
-        weight, bias = (p if p is None else p.repeat(n) for p in (self.weight, self.bias))
-        pixels = x.permute(2, 3, 0, 1).reshape(h * w, n * c)
-        pixels = F.batch_norm(pixels, None, None, weight, bias, training=True)
-        return (
-            pixels.view(h, w, n, c)
-            .permute(2, 3, 0, 1)
-            .contiguous(memory_format=torch.channels_last)
-        )
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        return normalised(x, residual, self.weight, self.bias, self.rectifies, self.margin)
 
 
 class _Block(nn.Module):
+    """Takes and gives features with a reflected margin of one pixel."""
+
     def __init__(self, channels: int, affine: bool) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(channels, channels, 3, bias=False)
-        self.norm1 = _ImageNorm(channels, affine)
+        self.norm1 = _ImageNorm(channels, affine, True, 1)
         self.conv2 = nn.Conv2d(channels, channels, 3, bias=False)
-        self.norm2 = _ImageNorm(channels, affine)
+        self.norm2 = _ImageNorm(channels, affine, False, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.norm1(self.conv1(_reflect(x, 1))).relu()
-        return x + self.norm2(self.conv2(_reflect(hidden, 1)))
+        return self.norm2(self.conv2(self.norm1(self.conv1(x))), x)
 
 
 class _Stem(nn.Conv2d):
@@ -108,21 +107,18 @@ class _Stem(nn.Conv2d):
     def forward(self, photos: Tensor) -> Tensor:
         # The norm that follows cancels the mean colour anyway, and bfloat16 would spend its few
         # digits on it.
-        padded = _reflect(photos - photos.mean((2, 3), keepdim=True), 3)
-        columns = torch.cat([padded.narrow(3, i, photos.shape[3]) for i in range(7)], 1)
-        kernel = torch.cat(self.weight.split(1, dim=3), 1)
+        padded = F.pad(photos - photos.mean((2, 3), keepdim=True), (3,) * 4, mode="reflect")
+        # An eighth column, of zero weights, makes the channels a multiple of eight.
+        columns = torch.cat([padded.narrow(3, i % 7, photos.shape[3]) for i in range(8)], 1)
+        kernel = torch.cat(F.pad(self.weight, [0, 1]).split(1, dim=3), 1)
         return F.conv2d(columns.contiguous(memory_format=torch.channels_last), kernel)
 
 
 class _Head(nn.Conv2d):
     """The last convolution, with its kernel's columns as output channels, for the same reason."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        columns = F.conv2d(_reflect(x, 3), self.weight.transpose(0, 3)).float()
-        shifted = [column.narrow(3, i, x.shape[3]) for i, column in enumerate(columns.split(1, 1))]
-        return torch.stack(shifted).sum(0) + self.get_parameter("bias")
-
-
-def _reflect(x: Tensor, margin: int) -> Tensor:
-    with no_autocast(x):  # On the CPU, autocast would pad a float32 copy.
-        return F.pad(x, (margin,) * 4, mode="reflect")
+    def forward(self, padded: Tensor) -> Tensor:
+        columns = F.conv2d(padded, F.pad(self.weight, [0, 1]).transpose(0, 3)).float()
+        # Column i of each window is wanted from channel i.
+        windows = columns[:, :7].unfold(3, 7, 1)
+        return windows.diagonal(dim1=1, dim2=4).sum(3)[:, None] + self.get_parameter("bias")

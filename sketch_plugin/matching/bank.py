@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from sketch_plugin import blur, sampling
+from sketch_plugin import blur, ranks, sampling
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.matching import colour, descriptors, layout, subject
 from sketch_plugin.matching.cache import Chunk, ChunkCache
@@ -22,6 +22,8 @@ from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_i
 from torch_utils_ext.networks import Generator, ModulatedConv
 
 logger = logging.getLogger(__name__)
+
+Describe = Callable[[Tensor], Chunk]
 
 CHUNK = 256
 _READER_SAMPLES = 64
@@ -33,7 +35,7 @@ _FLOP_BUDGET = {"cpu": 1e14, "cuda": 1.5e15}
 def default_size(generator: Generator, device: torch.device) -> int:
     layers = [layer for layer in generator.modules() if isinstance(layer, ModulatedConv)]
     flop = sum(2 * layer.weight.numel() * (layer.resolution // layer.up) ** 2 for layer in layers)
-    affordable = int(_FLOP_BUDGET[device.type] / flop) // CHUNK * CHUNK
+    affordable = int(_FLOP_BUDGET.get(device.type, _FLOP_BUDGET["cpu"]) / flop) // CHUNK * CHUNK
     return min(max(affordable, _SMALLEST_DEFAULT), _LARGEST_DEFAULT)
 
 
@@ -79,7 +81,9 @@ class Bank:
         precision: torch.dtype,
         seed: int,
         label: int | None = None,
+        replayed: Callable[[Describe], Describe] = lambda work: work,
     ) -> None:
+        self._describe_batch = replayed(self._described)
         self.generator, self.seed, self.label = generator, seed, label
         self.device, self._batch = device_of(generator), batch_size(generator)
         self._extract: Callable[[Tensor], Tensor] = partial(extractor.in_precision, precision)
@@ -112,7 +116,7 @@ class Bank:
 
         return {name: values.to(self.device) for name, values in self._cache.get(-1, fit).items()}
 
-    def _in_batches(self, work: Callable[[Tensor], Chunk], inputs: Tensor) -> Chunk:
+    def _in_batches(self, work: Describe, inputs: Tensor) -> Chunk:
         while True:
             try:
                 return _joined(map(work, inputs.split(self._batch)))
@@ -121,19 +125,24 @@ class Bank:
                     raise
                 self._batch //= 2
 
+    def _described(self, w: Tensor) -> Chunk:
+        pictures, features = subject.pictures_and_features(self.generator, w)
+        found = self.describer(self._extract(pictures))
+        found["colours"] = colour.colour_histogram(pictures)
+        found["layout"] = layout.subject_layout(
+            subject.subject_masks(features, self._subject_reader)
+        )
+        # Rounded now, so that the run that fills the cache sees what later runs will.
+        return {name: values.half() for name, values in found.items()}
+
     @torch.no_grad()
     def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
         """Renders those ws and describes their pictures. `advance` hears of each batch."""
-        reader = self._subject_reader
 
         def of_batch(part: Tensor) -> Chunk:
-            pictures, features = subject.pictures_and_features(self.generator, part)
-            found = self.describer(self._extract(pictures))
-            found["colours"] = colour.colour_histogram(pictures)
-            found["layout"] = layout.subject_layout(subject.subject_masks(features, reader))
+            found = self._describe_batch(part)
             advance(len(part))
-            # Rounded now, so that the run that fills the cache sees what later runs will.
-            return {name: values.half() for name, values in found.items()}
+            return found
 
         return {name: values.cpu() for name, values in self._in_batches(of_batch, w).items()}
 
@@ -150,10 +159,11 @@ class Bank:
         ws = [self.generator.mapping.w(*pair) for pair in inputs]
         missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
         self._announce(size, missing, ws[0])
-        with tqdm(desc="Bank", total=missing, unit="sample", disable=not missing) as bar:
-            chunks = (
-                self._cache.get(n, partial(self.describe, ws[n], bar.update)) for n in numbers
-            )
+        with tqdm(
+            desc="Bank", total=missing, unit="sample", disable=not missing or ranks.rank() > 0
+        ) as bar:
+            make = partial(self.describe, advance=lambda done: bar.update(done * ranks.count()))
+            chunks = ranks.gathered(lambda n: self._cache.get(n, partial(make, ws[n])), numbers)
             found = {name: values[:size] for name, values in _joined(chunks).items()}
         self._cache.evict_others()
         return Samples(torch.cat(ws)[:size], torch.cat([c for _, c in inputs])[:size], found)
@@ -166,5 +176,6 @@ class Bank:
         self.describe(batch)  # The first call also builds and checks kernels.
         start = time.perf_counter()
         self.describe(batch)
-        wait = tqdm.format_interval((time.perf_counter() - start) * missing / len(batch))
+        each = (time.perf_counter() - start) / len(batch)
+        wait = tqdm.format_interval(each * missing / ranks.count())
         logger.info("Bank: rendering %d samples, once for this model; about %s.", missing, wait)

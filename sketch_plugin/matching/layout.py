@@ -55,7 +55,8 @@ def _mirror_axis(maps: Tensor) -> Tensor:
     ]
     polar = (polar - polar.mean(2, keepdim=True)) * rings.sqrt()
     # A ring convolved with itself peaks at twice the angle of its axis.
-    folded = torch.fft.irfft(torch.fft.rfft(polar).square().sum(1))
+    rays = torch.arange(_RAYS, device=maps.device)
+    folded = (polar.mT @ polar)[:, rays, (rays[:, None] - rays) % _RAYS].sum(2)
     symmetry = folded / (polar.square().sum([1, 2])[:, None] + 1e-9)
     return (4 * symmetry).softmax(1) @ _turns(_RAYS // 2, maps).repeat(2, 1)
 

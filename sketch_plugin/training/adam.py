@@ -22,8 +22,11 @@ class Adam:
         }
 
     @torch.no_grad()
-    def step(self, lr: float) -> None:
-        """Applies the gradients and clears them. A weight with none is left out of this step."""
+    def step(self, lr: float | Tensor) -> None:
+        """Applies the gradients and clears them. A weight with none is left out of this step.
+
+        A replayed step needs `lr` as a tensor on the device, unless it is constant.
+        """
         rows = zip(self.weights, *self._state.values(), strict=True)
         used = [(row[0].grad, *row) for row in rows if row[0].grad is not None]
         gradients, weights, means, squares, steps = map(list, zip(*used, strict=True))

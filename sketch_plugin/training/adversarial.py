@@ -1,42 +1,29 @@
 """The adversarial step: a generator against one or more critics, with StyleGAN2's schedule."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sketch_plugin.sampling import mixed_ws
-from sketch_plugin.training.adam import Adam
+from sketch_plugin import ranks
+from sketch_plugin.sampling import mixed_latents, mixed_ws
 from sketch_plugin.training.critic import Critic
+from sketch_plugin.training.phase import Phase, Player
 from sketch_plugin.training.run import LossTerm, Method, Run
 from torch_utils_ext.networks import Generator
+from torch_utils_ext.ops import use_ops
 
 _R1_INTERVAL = 16
 _PATH_LENGTH_INTERVAL = 4
 _PATH_LENGTH_DECAY = 0.01
-_GRADIENT_LIMIT = 1e5
 
 
 def trained_part(generator: Generator, freeze_synthesis: bool) -> nn.Module:
     return generator.mapping if freeze_synthesis else generator
-
-
-class _Player:
-    """Adam over the trainable weights. A lazy penalty adds steps, which its settings allow for."""
-
-    def __init__(self, weights: Iterable[Tensor], lr: float, penalty_interval: int | None) -> None:
-        share = penalty_interval / (penalty_interval + 1) if penalty_interval else 1.0
-        self.adam, self.lr = Adam(weights, (0.0, 0.99**share)), lr * share
-        self.weights = self.adam.weights
-
-    def update(self) -> None:
-        for weight in self.weights:
-            if weight.grad is not None:
-                weight.grad.nan_to_num_(0, _GRADIENT_LIMIT, -_GRADIENT_LIMIT)
-        self.adam.step(self.lr)
 
 
 class Adversarial(Method):
@@ -48,7 +35,12 @@ class Adversarial(Method):
         self.discriminator = photo_critic.network if photo_critic else None
         self.live = run.new_generator()
         self.generator = copy.deepcopy(self.live) if config.ema_kimg else self.live
-        trained = trained_part(self.live, config.freeze_synthesis).requires_grad_(True)
+        trained = trained_part(self.live, config.freeze_synthesis)
+        self.shift: Tensor | None = None
+        if config.sketch_w_shift:
+            self.shift = nn.Parameter(torch.zeros(self.live.w_dim, device=run.device))
+            trained = nn.ParameterList([self.shift])
+        trained.requires_grad_(True)
         self.averaged = trained_part(self.generator, config.freeze_synthesis)
         self.path_length = torch.zeros([], device=run.device)
         self.loss_terms: dict[str, LossTerm] = {}
@@ -57,8 +49,14 @@ class Adversarial(Method):
         g_interval = _PATH_LENGTH_INTERVAL if config.sketch_path_length else None
         d_interval = _R1_INTERVAL if config.gamma else None
         networks = nn.ModuleList(critics)
-        self.g = _Player(trained.parameters(), config.sketch_lr, g_interval)
-        self.d = _Player(networks.parameters(), config.sketch_lr, d_interval)
+        self.g = Player(trained.parameters(), config.sketch_lr, g_interval)
+        self.d = Player(networks.parameters(), config.sketch_lr, d_interval)
+        pipes = [critic.augment for critic in critics]
+        penalties = [hook.function for hook in run.hook.sketchgan_r1.get_hookimpls()]
+        others = filter(None, [run.extractor, *self.loss_terms.values()])
+        self._main = Phase(run, self._play, [self.d, self.g], *pipes, *others)
+        self._r1 = Phase(run, self._penalise_critics, [self.d], *pipes, *penalties)
+        self._path = Phase(run, self._penalise_path_length, [self.g])
         self._stateful: dict[str, Any] = {
             "generator": trained,
             "critics": networks,
@@ -69,64 +67,83 @@ class Adversarial(Method):
             self._stateful["average"] = self.averaged
 
     def step(self, index: int) -> None:
-        config = self.run.config
-        batches = [critic.reals(index) for critic in self.critics]
-        # The last critic's real labels, so that classes are as frequent as among the photos.
-        labels = batches[-1][1]
-        self._play(batches, labels)
+        config, mine = self.run.config, ranks.share(self.run.config.batch)
+        # Drawn for the whole batch, so that any number of ranks sees the same samples.
+        reals = list(chain.from_iterable(critic.reals(index) for critic in self.critics))
+        z, second = mixed_latents(self.live, config.batch, config.sketch_mixing)
+        self.run.seed_rank(index)
+        reports = self._main(z[mine], second, *reals)
         if config.gamma and index % _R1_INTERVAL == 0:
-            for critic, (reals, real_labels) in zip(self.critics, batches, strict=True):
-                gain = _R1_INTERVAL * critic.weight
-                self.run.hook.sketchgan_r1(
-                    critic=critic, reals=reals, labels=real_labels, gamma=config.gamma, gain=gain
-                )
-            self.d.update()
+            self._r1(*reals)
         if config.sketch_path_length and index % _PATH_LENGTH_INTERVAL == 0:
-            self._regularise_path_length(labels[: (config.batch + 1) // 2])
+            labels = reals[-1][: (len(reals[-1]) + 1) // 2]
+            latents = mixed_latents(self.live, len(labels), config.sketch_mixing)
+            lengths = self._path(*latents, labels)["Loss/path_length"]
+            self.path_length.lerp_(lengths.mean(), _PATH_LENGTH_DECAY)
         for critic in self.critics:
-            critic.adapt(index)
+            critic.adapt(index, reports[critic.statistic("Loss/signs/real")])
         if config.ema_kimg:
             self._average(index)
 
-    def _play(self, batches: Sequence[tuple[Tensor, Tensor]], labels: Tensor) -> None:
+    def _with_critics(self, reals: Sequence[Tensor]) -> Iterator[tuple[Critic, Tensor, Tensor]]:
+        """`reals` has images and labels for each in turn."""
+        return zip(self.critics, reals[::2], reals[1::2], strict=True)
+
+    def _ws(self, z: Tensor, second: Tensor, labels: Tensor) -> Tensor:
+        ws = mixed_ws(self.live, z, second, labels)
+        return ws + self.shift if self.shift is not None else ws
+
+    def _play(self, z: Tensor, second: Tensor, *reals: Tensor) -> None:
         """The non-saturating loss of each critic, weighted: equations 1 to 3 of the paper."""
         report = self.run.statistics.report
-        real_loss = fake_loss = g_loss = torch.zeros([], device=labels.device)
+        # The last critic's real labels, so that classes are as frequent as among the photos.
+        labels = reals[-1]
+        real_loss = fake_loss = g_loss = torch.zeros([], device=z.device)
         # Real images go first and alone, so that their graphs are gone before the large one exists.
-        for critic, batch in zip(self.critics, batches, strict=True):
-            loss = critic.weight * F.softplus(-critic.judge("real", *batch)).mean()
+        for critic, images, real_labels in self._with_critics(reals):
+            loss = critic.weight * F.softplus(-critic.judge("real", images, real_labels)).mean()
             loss.backward()
             real_loss = real_loss + loss.detach()
-        fakes = self.live.synthesis(mixed_ws(self.live, labels, self.run.config.sketch_mixing))
+        fakes = self.live.synthesis(self._ws(z, second, labels))
+        # Each critic's graph, too, is gone before the next: it leaves only its pull on the fakes.
+        pull = torch.zeros_like(fakes)
         for critic in self.critics:
-            logits = critic.judge("fake", critic.view(fakes), labels)
-            fake_loss = fake_loss + critic.weight * F.softplus(logits).mean()
-            g_loss = g_loss + critic.weight * F.softplus(-logits).mean()
+            seen = fakes.detach().requires_grad_()
+            logits = critic.judge("fake", critic.view(seen), labels)
+            own, opposed = (critic.weight * F.softplus(s * logits).mean() for s in (1, -1))
+            # Naming the inputs prunes each pass to what that player needs.
+            own.backward(inputs=self.d.weights, retain_graph=True)
+            pull = pull + torch.autograd.grad(opposed, seen)[0]
+            fake_loss, g_loss = fake_loss + own.detach(), g_loss + opposed.detach()
+        objective = (fakes * pull).sum()
         for name, term in self.loss_terms.items():
             loss = term(self.live, fakes)
             report(f"Loss/G/{name}", loss)
-            g_loss = g_loss + loss
+            g_loss, objective = g_loss + loss.detach(), objective + loss
         report("Loss/G/loss", g_loss)
         report("Loss/D/loss", real_loss + fake_loss)
-        # Naming the inputs prunes each pass to what that player needs.
-        fake_loss.backward(inputs=self.d.weights, retain_graph=True)
-        g_loss.backward(inputs=self.g.weights)
-        self.d.update()
-        self.g.update()
+        objective.backward(inputs=self.g.weights)
 
-    def _regularise_path_length(self, labels: Tensor) -> None:
-        config = self.run.config
-        ws = mixed_ws(self.live, labels, config.sketch_mixing)
+    def _penalise_critics(self, *reals: Tensor) -> None:
+        for critic, images, labels in self._with_critics(reals):
+            gamma, gain = self.run.config.gamma, _R1_INTERVAL * critic.weight
+            self.run.hook.sketchgan_r1(
+                critic=critic, reals=images, labels=labels, gamma=gamma, gain=gain
+            )
+
+    def _penalise_path_length(self, z: Tensor, second: Tensor, labels: Tensor) -> None:
+        report, weight = self.run.statistics.report, self.run.config.sketch_path_length
+        ws = self._ws(z, second, labels)
         fakes = self.live.synthesis(ws)
         probe = torch.randn_like(fakes) / self.live.img_resolution
         (gradients,) = torch.autograd.grad(fakes, ws, probe, create_graph=True)
         lengths = gradients.square().sum(2).mean(1).sqrt()
-        self.path_length.lerp_(lengths.detach().mean(), _PATH_LENGTH_DECAY)
-        penalty = (lengths - self.path_length).square()
-        self.run.statistics.report("Loss/pl_penalty", penalty)
-        self.run.statistics.report("Loss/G/reg", penalty * config.sketch_path_length)
-        (penalty.mean() * config.sketch_path_length * _PATH_LENGTH_INTERVAL).backward()
-        self.g.update()
+        usual = self.path_length.lerp(lengths.detach().mean(), _PATH_LENGTH_DECAY)
+        penalty = (lengths - usual).square()
+        report("Loss/path_length", lengths)
+        report("Loss/pl_penalty", penalty)
+        report("Loss/G/reg", penalty * weight)
+        (penalty.mean() * weight * _PATH_LENGTH_INTERVAL).backward()
 
     @torch.no_grad()
     def _average(self, index: int) -> None:
@@ -134,8 +151,14 @@ class Adversarial(Method):
         half_life = config.ema_kimg * 1000
         if config.ema_rampup:
             half_life = min(half_life, (index + 1) * config.batch * config.ema_rampup)
-        for average, weight in zip(self.averaged.parameters(), self.g.weights, strict=True):
-            average.lerp_(weight, 1 - 0.5 ** (config.batch / half_life))
+        averages: list[Tensor] = list(self.averaged.parameters())
+        torch._foreach_lerp_(averages, self.g.weights, 1 - 0.5 ** (config.batch / half_life))
+
+    def for_snapshot(self) -> Generator:
+        if self.shift is None:
+            return self.generator
+        shifted = self.run.source.shifted(self.shift.detach()).generator()
+        return use_ops(shifted.to(self.run.device), self.run.ops)
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: part.state_dict() for name, part in self._stateful.items()}

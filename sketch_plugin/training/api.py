@@ -3,8 +3,10 @@
 torch is imported only once the options and the sketches have proved sound.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pluggy
@@ -48,7 +50,7 @@ def train_with(
     if Path(given["resume"]).is_dir():
         from sketch_plugin.training.launch import continue_run
 
-        return continue_run(given, defaults, plugins)
+        return _on_each_gpu(partial(continue_run, given, defaults), given, plugins)
     check_combination(given)
     defaults = {**defaults, **method_defaults(given)}
     drawings = []
@@ -60,7 +62,30 @@ def train_with(
         )
     from sketch_plugin.training.launch import start
 
-    return start(given, defaults, plugins, drawings)
+    return _on_each_gpu(partial(start, given, defaults, drawings=drawings), given, plugins)
+
+
+Launch = Callable[[pluggy.PluginManager], Path | None]
+
+
+def _on_each_gpu(
+    launch: Launch, given: Mapping[str, Any], plugins: pluggy.PluginManager
+) -> Path | None:
+    from sketch_plugin import ranks
+
+    with ranks.joined():
+        gpus = given.get("gpus", ranks.count())
+        if gpus == ranks.count() or given.get("dry_run"):
+            return launch(plugins)
+        if ranks.count() > 1:
+            raise UserError(f"--gpus is {gpus}, but torchrun started {ranks.count()} processes")
+    added = [plugin for plugin in plugins.get_plugins() if not isinstance(plugin, ModuleType)]
+    return ranks.spawned(gpus, partial(_with_plugins, launch, added))
+
+
+@reported_plainly()
+def _with_plugins(launch: Launch, added: list[object]) -> Path | None:
+    return launch(load_plugins(added))
 
 
 @reported_plainly()
@@ -100,4 +125,5 @@ def pretrain(
         mapping = {"num_layers": mapping_layers}
         generator = Generator(latent_size, 0, latent_size, size, 3, mapping, widths)
         source = Snapshot.of(generator, Discriminator(0, size, 3, **widths))
-    return start(given, {**PRETRAIN_DEFAULTS, **method_defaults(given)}, manager, source=source)
+    defaults = {**PRETRAIN_DEFAULTS, **method_defaults(given)}
+    return _on_each_gpu(partial(start, given, defaults, source=source), given, manager)

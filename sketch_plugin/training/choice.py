@@ -9,10 +9,12 @@ from sketch_plugin.training.config import FIT_STEPS, flag
 _ADVERSARIAL = (
     *("data", "aug", "augpipe", "p", "target", "gamma", "freezed", "kimg"),
     *("sketch_image_reg", "sketch_weight_reg", "sketch_lr", "sketch_mixing", "sketch_path_length"),
+    "sketch_d_scratch",
 )
 _FAST_ONLY = ("sketch_strength", "sketch_colour", "sketch_class", "sketch_bank")
 _IDLE_IN_FAST = ("batch", "mirror", "workers", "snap")
 _REFINEMENT_KIMG = 4
+SHIFT_METHODS = ("chamfer-shift", "retrieval-shift")
 
 
 def _flags(names: tuple[str, ...], given: Mapping[str, Any]) -> str:
@@ -34,6 +36,13 @@ def method_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         )
     if method == "paper" and "workers" in given and "data" not in given:
         reason += "; --workers has no effect without --data"
+    if given.get("sketch_w_shift") and method != "paper":
+        raise UserError("--sketch-w-shift is a variant of --sketch-method paper: give that too")
+    if method in SHIFT_METHODS:
+        unused = (*_ADVERSARIAL, *_IDLE_IN_FAST, "sketch_steps", *_FAST_ONLY[:-1])
+        if idle := _flags(unused, given) or ("" if frozen else "--freeze-synthesis=0"):
+            raise UserError(f"{idle}: --sketch-method {method} trains nothing, and cannot use this")
+        return {"reason": reason, "sketch_steps": 1}
     if method != "fast":
         return {"sketch_method": method, "reason": reason}
     if not frozen:

@@ -48,7 +48,9 @@ class TrainConfig:
     freeze_synthesis: bool = _option(
         True, bool, "[BOOL]", "Train the mapping network only", is_flag=False, flag_value=True
     )
-    sketch_method: str = _option("fast", str, "NAME", "fast, paper, or a method that a plugin adds")
+    sketch_method: str = _option(
+        "fast", str, "NAME", "fast, paper, chamfer-shift, retrieval-shift, or a plugin's"
+    )
     sketch_steps: int | None = _option(None, _COUNT, "INT", "Length in optimiser steps")
     sketch_extractor: str = _option(
         "contour", _PATH, "NAME|FILE", "The photo-to-sketch network, or its checkpoint"
@@ -82,6 +84,14 @@ class TrainConfig:
     sketch_mixing: float = _option(0.9, _SHARE, "FLOAT", "Probability of style mixing")
     sketch_path_length: float = _option(0.0, _WEIGHT, "FLOAT", "Weight of the path length penalty")
 
+    sketch_d_scratch: bool = _option(
+        False, bool, "BOOL", "Start the discriminators from random weights, not the pickle's"
+    )
+    sketch_w_shift: bool = _option(
+        False, bool, "BOOL", "Train one shift of w in place of the mapping network"
+    )
+    sketch_graphs: bool = _option(True, bool, "BOOL", "Replay steps as CUDA graphs")
+
     # These keep the spelling and meaning that they have in the host's train.py.
     outdir: str | None = _option(None, _PATH, "DIR", "Where to make the run directory")
     resume: str | None = _option(
@@ -107,9 +117,11 @@ class TrainConfig:
     )
     freezed: int = _option(0, click.IntRange(0), "INT", "Discriminator layers to freeze")
     snap: int = _option(10, _COUNT, "INT", "Ticks of 4 kimg between snapshots")
-    metrics: tuple[str, ...] = _option((), _Names(), "LIST", "Metrics to run on each snapshot")
+    metrics: tuple[str, ...] = _option(
+        (), _Names(), "LIST", "Metrics for each snapshot, such as sketch"
+    )
     seed: int = _option(0, click.IntRange(0, 2**32 - 1), "INT", "Random seed")
-    gpus: int = _option(1, _COUNT, "INT", "Number of GPUs; only 1 is supported")
+    gpus: int = _option(1, _COUNT, "INT", "Number of GPUs, or of processes on a CPU")
     fp32: bool = _option(False, bool, "BOOL", "Turn mixed precision off")
     allow_tf32: bool = _option(False, bool, "BOOL", "Let float32 layers use TF32")
     nobench: bool = _option(False, bool, "BOOL", "Turn cuDNN's autotuning off")
@@ -175,7 +187,7 @@ def photo_defaults(resolution: int, batch: int | None) -> dict[str, Any]:
 def check_combination(given: Mapping[str, Any]) -> None:
     """Refuses any option that the others would leave without effect."""
     aug = given.get("aug", "ada")
-    sketch_only = ("method", "extractor", "placement", "image_reg", "weight_reg")
+    sketch_only = ("method", "extractor", "placement", "image_reg", "weight_reg", "w_shift")
     idle = [flag(f"sketch_{name}") for name in sketch_only if f"sketch_{name}" in given]
     tunes = "sketch_data" in given
     faults = {
@@ -195,8 +207,9 @@ def check_combination(given: Mapping[str, Any]) -> None:
         "--sketch-image-reg=0 leaves no use for --data or --mirror": (
             given.get("sketch_image_reg") == 0 and ("data" in given or given.get("mirror"))
         ),
-        "--gpus: tuning runs on one GPU; choose it with CUDA_VISIBLE_DEVICES": (
-            given.get("gpus", 1) > 1
+        "--sketch-w-shift trains no weights: drop --freeze-synthesis=0 and --sketch-weight-reg": (
+            given.get("sketch_w_shift")
+            and (given.get("sketch_weight_reg") or not given.get("freeze_synthesis", True))
         ),
     }
     for message, applies in faults.items():

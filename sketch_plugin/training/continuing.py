@@ -11,6 +11,7 @@ from sketch_plugin.training.config import TrainConfig, flag
 _LENGTH = {"kimg", "sketch_steps"}
 # These do not make the run a different one.
 _ADJUSTABLE = {"snap", "metrics", "fp32", "allow_tf32", "nobench", "workers", "dry_run"}
+_ADJUSTABLE |= {"gpus", "sketch_graphs"}
 
 
 def continued_config(

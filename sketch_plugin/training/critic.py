@@ -10,6 +10,7 @@ from torch_utils_ext.networks import Activated, Discriminator
 
 Images = Callable[[Tensor], Tensor]
 Reals = Callable[[int], tuple[Tensor, Tensor]]
+"""From a step's number to this rank's share of its real images and labels, on the device."""
 
 _ADA_INTERVAL = 4
 # The host's pace for a resumed run: p can cross its whole range in this many images.
@@ -54,26 +55,29 @@ class Critic(nn.Module):
         images = self.augment(self.jitter(images))
         return self.network(images.expand(-1, self.network.img_channels, -1, -1), labels)
 
-    def report(self, name: str, values: Tensor) -> None:
+    def statistic(self, name: str) -> str:
         group, rest = name.split("/", 1)
-        self.run.statistics.report("/".join(filter(None, [group, self.name, rest])), values)
+        return "/".join(filter(None, [group, self.name, rest]))
+
+    def report(self, name: str, values: Tensor) -> None:
+        self.run.statistics.report(self.statistic(name), values)
 
     def judge(self, kind: str, images: Tensor, labels: Tensor) -> Tensor:
         logits = self(images, labels)
-        signs = logits.detach().sign()
         self.report(f"Loss/scores/{kind}", logits)
-        self.report(f"Loss/signs/{kind}", signs)
-        if kind == "real":
-            self.real_signs += signs.mean()
+        self.report(f"Loss/signs/{kind}", logits.detach().sign())
         return logits
 
-    def adapt(self, step: int) -> None:
+    def adapt(self, step: int, real_signs: Tensor) -> None:
         """ADA: more augmentation while this critic is too sure of its real images."""
         config = self.run.config
-        if config.aug == "ada" and (step + 1) % _ADA_INTERVAL == 0:
-            direction = (self.real_signs / _ADA_INTERVAL - config.target).sign()
-            self.p.add_(direction * config.batch * _ADA_INTERVAL / _ADA_IMAGES).clamp_(0, ADA_MAX_P)
-            self.real_signs.zero_()
+        if config.aug == "ada":
+            self.real_signs += real_signs.mean()
+            if (step + 1) % _ADA_INTERVAL == 0:
+                direction = (self.real_signs / _ADA_INTERVAL - config.target).sign()
+                self.p.add_(direction * config.batch * _ADA_INTERVAL / _ADA_IMAGES)
+                self.p.clamp_(0, ADA_MAX_P)
+                self.real_signs.zero_()
         self.report("Progress/augment", self.p.clone())
 
 

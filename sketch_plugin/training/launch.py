@@ -12,10 +12,12 @@ import pluggy
 import torch
 from filelock import FileLock, Timeout
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import write_atomically
 from sketch_plugin.models import blamed_on, read_model
 from sketch_plugin.sketches import Drawing, render
+from sketch_plugin.training.choice import SHIFT_METHODS
 from sketch_plugin.training.config import TrainConfig, photo_defaults
 from sketch_plugin.training.console import command_line, logging_to
 from sketch_plugin.training.continuing import continued_config
@@ -31,7 +33,7 @@ from sketch_plugin.training.preparation import (
     sized_defaults,
 )
 from sketch_plugin.training.run import Method, Metric, Run
-from sketch_plugin.training.runner import Runner
+from sketch_plugin.training.runner import Runner, follow
 from torch_utils_ext.pickles import Snapshot
 
 logger = logging.getLogger(__name__)
@@ -59,19 +61,22 @@ def start(
             sketches = torch.from_numpy(pixels)[:, None]
             config = make_config(given, {**sized_defaults(config, generator), **defaults}, plugins)
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
-        if run.device.type == "cuda" and config.is_adversarial and "batch" not in given:
+        adjustable = config.is_adversarial and "batch" not in given and ranks.count() == 1
+        if run.device.type == "cuda" and adjustable:
             run = with_affordable_batch(run, paper_method if drawings else make_method)
             config = run.config
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
         _print_dry_run(config)
         return None
+    state = State(config, len(drawings), step=0, seconds=0.0, method=None)
+    if ranks.rank():
+        return _follow(run, method, state)
     directory = RunDirectory.create(Path(str(config.outdir)), _description(config))
     with _claim(directory):
         if sketches is not None:
             directory.save_sketches(sketches, [drawing.name for drawing in drawings])
         write_atomically(directory.source, source.to_bytes())
-        state = State(config, len(drawings), step=0, seconds=0.0, method=None)
         directory.save_state(state)
         return _train(run, method, metrics, directory, state)
 
@@ -100,6 +105,8 @@ def continue_run(
     if config.dry_run:
         _print_dry_run(config)
         return None
+    if ranks.rank():
+        return _follow(run, method, state)
     with _claim(directory):
         return _train(run, method, metrics, directory, state)
 
@@ -119,6 +126,11 @@ def _claim(directory: RunDirectory) -> Any:
         return FileLock(directory.lock).acquire(blocking=False)
     except Timeout as error:
         raise UserError(f"{directory.path}: another process is training there") from error
+
+
+def _follow(run: Run, method: Method, state: State) -> None:
+    with _torch_settings(run):
+        follow(run, method, state)
 
 
 def _train(
@@ -146,7 +158,8 @@ def _torch_settings(run: Run) -> Iterator[None]:
     """A program that calls us gets its own settings and random state back."""
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
     before = cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32
-    cudnn.benchmark = not run.config.nobench
+    # Only many steps repay the seconds that autotuning takes.
+    cudnn.benchmark = run.config.is_adversarial and not run.config.nobench
     cudnn.allow_tf32 = matmul.allow_tf32 = run.config.allow_tf32
     try:
         with torch.random.fork_rng([run.device] if run.device.type == "cuda" else []):
@@ -160,9 +173,11 @@ def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
     photos = f"{len(run.photos)} from {config.data}" if run.photos else "made by the source model"
     precision = str(run.ops.dtype(run.device, use_fp16=True)).removeprefix("torch.")
     adversarial = config.is_adversarial
+    shifts = config.sketch_w_shift or config.sketch_method in SHIFT_METHODS
+    trained = "the mapping network" if config.freeze_synthesis else "the whole generator"
     lines = {
         "Method": f"{config.sketch_method} ({config.reason})",
-        "Trains": "the mapping network" if config.freeze_synthesis else "the whole generator",
+        "Trains": "one shift of w" if shifts else trained,
         "Model": f"{config.resume or 'new'}, {generator.img_resolution} px",
         "Sketches": run.sketches is not None and f"{len(run.sketches)} from {config.sketch_data}",
         "Extractor": run.sketches is not None and config.sketch_extractor,
@@ -170,7 +185,8 @@ def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
         "Length": f"{config.total_steps} steps"
         + (f" of batch {config.batch}" if adversarial else "")
         + (f", continuing after step {step}" if step else ""),
-        "Device": f"{run.device}, {precision}, {type(run.ops).__name__}",
+        "Device": f"{run.device}, {precision}, {type(run.ops).__name__}"
+        + (f", in each of {ranks.count()} processes" if ranks.count() > 1 else ""),
         "Output": directory.path,
     }
     for title, text in lines.items():

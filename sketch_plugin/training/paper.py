@@ -9,6 +9,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from sketch_plugin import ranks
+from sketch_plugin.devices import sent
 from sketch_plugin.photos import batch_indices
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import random_labels
@@ -26,8 +28,10 @@ def paper_method(run: Run) -> Method:
     sketches = run.sketches
 
     def reals(step: int) -> tuple[Tensor, Tensor]:
-        chosen = sketches[batch_indices(len(sketches), config.batch, config.seed, step)]
-        return to_signed(chosen.to(run.device)), random_labels(run.source_generator, config.batch)
+        mine = ranks.share(config.batch)
+        chosen = sketches[batch_indices(len(sketches), config.batch, config.seed, step)[mine]]
+        labels = random_labels(run.source_generator, config.batch)[mine]
+        return to_signed(sent(chosen, run.device)), labels
 
     jitter = partial(translate, reach=0 if config.aug == "noaug" else 1 / 8)
     transforms = sketch_transforms(config.augpipe)

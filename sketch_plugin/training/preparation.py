@@ -8,6 +8,7 @@ import pluggy
 import torch
 from torch import Tensor
 
+from sketch_plugin import ranks
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
@@ -17,6 +18,7 @@ from sketch_plugin.training.augmentation import photo_transforms
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.photo_training import photo_method
 from sketch_plugin.training.run import Method, Metric, Run
+from sketch_plugin.training.statistics import Relay
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import use_ops
 from torch_utils_ext.pickles import Snapshot
@@ -52,6 +54,10 @@ def assemble(
         raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
     if "imgfilter" in photo_transforms(config.augpipe) and generator.img_resolution < 32:
         raise UserError(f"--augpipe {config.augpipe}: its filter needs a model of 32 px or more")
+    if config.is_adversarial and config.batch % ranks.count():
+        raise UserError(
+            f"--batch is {config.batch}, which {ranks.count()} GPUs cannot share evenly"
+        )
     device = best_device()
     ops = hook.sketchgan_ops(config=config, device=device)
     if extractor is not None:
@@ -61,7 +67,7 @@ def assemble(
         hook=hook,
         device=device,
         ops=ops,
-        statistics=hook.sketchgan_statistics(),
+        statistics=Relay(hook.sketchgan_statistics()),
         source=source,
         source_generator=use_ops(generator.to(device), ops),
         photos=None if config.data is None else _open_photos(config, hook, generator),

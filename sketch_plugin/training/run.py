@@ -2,22 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pluggy
 import torch
 from torch import Tensor
 
+from sketch_plugin import ranks
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.photos import PhotoSet
 from sketch_plugin.sampling import derived_seed
 from sketch_plugin.training.config import TrainConfig
-from sketch_plugin.training.statistics import Statistics
+from sketch_plugin.training.statistics import Relay
+from torch_utils_ext.graphs import Pool, Replayed
 from torch_utils_ext.networks import Discriminator, Generator, Ops
 from torch_utils_ext.ops import use_ops
 from torch_utils_ext.pickles import Snapshot
+
+_OURS = ("sketch_plugin.", "torch_utils_ext.")
+Result = TypeVar("Result")
+
+Replayer = Callable[[Callable[..., Any]], Callable[..., Any]]
+"""`Run.replayed`."""
 
 LossTerm = Callable[[Generator, Tensor], Tensor]
 """From the generator in training and this step's pictures to a weighted, scalar loss."""
@@ -34,7 +42,7 @@ class Run:
     hook: pluggy.HookRelay
     device: torch.device
     ops: Ops
-    statistics: Statistics
+    statistics: Relay
     source: Snapshot
     source_generator: Generator
     """Frozen, and on the device."""
@@ -42,6 +50,8 @@ class Run:
     sketches: Tensor | None
     """uint8 [N, 1, S, S] on the CPU: dark strokes on white."""
     extractor: Extractor | None
+    pool: Pool = field(default_factory=Pool)
+    """The GPU memory of all that the run replays."""
 
     @property
     def training_set_kwargs(self) -> dict[str, Any] | None:
@@ -64,21 +74,49 @@ class Run:
 
     def seed_step(self, step: int) -> None:
         """A step's randomness follows from its number, so continuing needs no generator state."""
-        seed = derived_seed(self.config.seed, step + 1)
+        self._seed(derived_seed(self.config.seed, step + 1))
+
+    def seed_rank(self, step: int) -> None:
+        """From here to the end of the step, each rank draws numbers of its own."""
+        if ranks.rank():
+            self._seed(derived_seed(self.config.seed, step + 1, ranks.rank()))
+
+    def _seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).manual_seed(seed)
+
+    def replayed(self, work: Callable[..., Result], *parts: object) -> Callable[..., Result]:
+        """`work` as a CUDA graph, if the ops and those other parts that it calls are all ours.
+
+        A stranger's code may wait for the device, or count on its Python running each time.
+        """
+        ours = all(part.__module__.startswith(_OURS) for part in (self.ops, *parts))
+        return (
+            Replayed(work, self.device, self.pool) if ours and self.config.sketch_graphs else work
+        )
 
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
 
     def new_discriminator(self) -> Discriminator:
-        return use_ops(self.source.discriminator().to(self.device), self.ops)
+        network = self.source.discriminator()
+        if self.config.sketch_d_scratch:
+            _start_afresh(network, derived_seed(self.config.seed))
+        return use_ops(network.to(self.device), self.ops)
 
     def extract(self, photos: Tensor) -> Tensor:
         """The extractor's sketches of those photos, in the precision of the networks."""
         assert self.extractor is not None
         return self.extractor.in_precision(self.precision, photos)
+
+
+def _start_afresh(network: Discriminator, seed: int) -> None:
+    rng = torch.Generator().manual_seed(seed)
+    for layer in network.modules():
+        for name, weight in layer.named_parameters(recurse=False):
+            deviation = 1 / getattr(layer, "bias_gain", 1) if name == "weight" else 0
+            weight.copy_(torch.randn(weight.shape, generator=rng) * deviation)
 
 
 class Method(ABC):
@@ -92,6 +130,10 @@ class Method(ABC):
 
     def prepare(self, folder: Path) -> None:  # noqa: B027  # optional
         """Slow work before the steps, also of a continued run. `folder` is the run's directory."""
+
+    def for_snapshot(self) -> Generator:
+        """For a method whose `generator` lacks something while it trains."""
+        return self.generator
 
     @abstractmethod
     def step(self, index: int) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import psutil
 import torch
 from tqdm import tqdm
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import write_atomically
 from sketch_plugin.sampling import refresh_w_avg
@@ -23,6 +25,29 @@ logger = logging.getLogger(__name__)
 
 _TICK_IMAGES = 4000
 _STATE_INTERVAL_S = 300
+_FORGET_STEPS = 1000
+
+
+def _prepare(run: Run, method: Method, state: State, folder: Path) -> None:
+    run.seed_step(-1)
+    method.prepare(folder)
+    if state.method is not None:
+        method.load_state_dict(state.method)
+        state.method = None  # as large as the networks, and of no more use
+
+
+def follow(run: Run, method: Method, state: State) -> None:
+    """What the ranks after the first do: the same steps, leaving nothing behind."""
+    with tempfile.TemporaryDirectory() as folder:
+        _prepare(run, method, state, Path(folder))
+    with deferred_interrupt() as interrupted:
+        for step in range(state.step, run.config.total_steps):
+            run.seed_step(step)
+            method.step(step)
+            if step % _FORGET_STEPS == 0:
+                run.statistics.collect()
+            if step + 1 < run.config.total_steps and ranks.anyone(interrupted.is_set()):
+                break
 
 
 class Runner:
@@ -45,11 +70,7 @@ class Runner:
         if not self.step:
             self.previews.save_start()
         self.run.hook.sketchgan_run_started(run=self.run, directory=self.directory.path)
-        self.run.seed_step(-1)
-        self.method.prepare(self.directory.path)
-        if self._state.method is not None:
-            self.method.load_state_dict(self._state.method)
-            self._state.method = None  # as large as the networks, and of no more use
+        _prepare(self.run, self.method, self._state, self.directory.path)
         self._last_tick = (self.step, time.monotonic())
         tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
         progress = tqdm(
@@ -66,7 +87,7 @@ class Runner:
                     self._tick(math.ceil(self.step / tick_steps) if self.step > 1 else 0)
                 if self.step == total:
                     break
-                if interrupted.is_set():
+                if ranks.anyone(interrupted.is_set()):
                     self._save_state()
                     raise KeyboardInterrupt
                 if self.step % (tick_steps * config.snap) == 0:
@@ -78,9 +99,8 @@ class Runner:
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", str(config.sketch_class or 0)] if self.method.generator.c_dim else []
         use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
-        logger.info("Wrote %s\nTo see it, from a checkout of the host:", final)
-        # Through `run`, since on its own the host's script insists on a GPU.
-        logger.info("  %s", command_line("sketchgan", "run", "generate.py", *use))
+        logger.info("Wrote %s\nTo see it:", final)
+        logger.info("  %s", command_line("sketchgan", "generate", *use))
         return final
 
     def _tick(self, tick: int) -> None:
@@ -122,7 +142,7 @@ class Runner:
         self._state_saved = time.monotonic()
 
     def _snapshot(self, final: bool) -> None:
-        run, generator = self.run, self.method.generator
+        run, generator = self.run, self.method.for_snapshot()
         refresh_w_avg(generator)
         snapshot = run.source.updated(generator, self.method.discriminator, run.training_set_kwargs)
         path, data = self.directory.snapshot_path(self.step, run.config.batch), snapshot.to_bytes()
@@ -137,7 +157,8 @@ class Runner:
             # In float32, whatever training used: a score must not depend on that.
             scored = use_ops(snapshot.generator().to(run.device), FusedOps())
             try:
-                results = metric(scored, path)
+                with ranks.alone():
+                    results = metric(scored, path)
             except OSError as error:  # As a rule, its feature network would not download.
                 raise UserError(f"{path} is saved, but {name} failed: {error}") from error
             for result, value in results.items():

@@ -1,6 +1,8 @@
 """The values that a run reports, summarised once a tick."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol, TypedDict
 
 import torch
@@ -35,3 +37,25 @@ class KeptValues:
             name: Summary(num=len(all_), mean=all_.mean().item(), std=all_.std(correction=0).item())
             for name, all_ in kept.items()
         }
+
+
+class Relay:
+    """Passes reports on, but can hold them back from work that is replayed or shared by ranks."""
+
+    def __init__(self, statistics: Statistics) -> None:
+        self.collect, self._statistics = statistics.collect, statistics
+        self._held: list[tuple[str, Tensor]] | None = None
+
+    def report(self, name: str, values: Tensor | float) -> None:
+        if self._held is not None and isinstance(values, Tensor):
+            self._held.append((name, values.detach().flatten().float()))
+        else:
+            self._statistics.report(name, values)
+
+    @contextmanager
+    def holding(self) -> Iterator[list[tuple[str, Tensor]]]:
+        self._held = []
+        try:
+            yield self._held
+        finally:
+            self._held = None

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_utils_ext.kernels.source import real_dtype
-from torch_utils_ext.networks import Ops
-from torch_utils_ext.ops.selfcheck import FUSED, derivatives
+from torch_utils_ext.ops.selfcheck import FUSED, ORDERS, TWINS, derivatives
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("c++") or torch.cuda.is_available()), reason="needs a C++ compiler or a GPU"
@@ -18,6 +17,12 @@ pytestmark = pytest.mark.skipif(
 # Relative to the largest value: a few roundings of the storage type.
 TOLERANCES = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 CASES = ["modulate", "bias_act", "shared_noise", "no_noise", "bare", "blur", "up", "down"]
+CASES += ["odd_up", "own_bias"]
+FROZEN_CASES = ["between", "normalise", "normalise_residual"]
+
+
+def like(x, *smalls):
+    return [small.to(real_dtype(x.dtype)) for small in smalls]
 
 
 def case(name, shape, dtype, device):
@@ -29,12 +34,29 @@ def case(name, shape, dtype, device):
         return torch.randn(shape, device=device, dtype=real_dtype(dtype))
 
     x, scale, bias = random(*shape).to(dtype), random(samples, channels), random(channels)
-    taps = random(4, 4)  # not symmetric, so that a missing flip shows
+    taps = random(4).outer(random(4))  # not symmetric, so that a missing flip shows
     if name == "modulate":
         return name, lambda op, *tensors: op(*tensors), [x, scale]
-    if name in ("blur", "up", "down"):
-        how = {"blur": (1, 1, 2), "up": (2, 1, 2), "down": (1, 2, 1)}[name]
+    if name in ("blur", "up", "odd_up", "down"):
+        how = {"blur": (1, 1, 2), "up": (2, 1, 2), "odd_up": (2, 1, 3), "down": (1, 2, 1)}[name]
         return "fir", lambda op, x: op(x, taps, *how, 1.5), [x]
+    if name == "between":
+        rest = [taps, scale, random(samples, 1, size[0] - 1, size[1] - 1), bias, scale.flip(1)]
+        return name, lambda op, *tensors: op(*tensors, 0.2, 1.4, 20.0), [x, *rest]
+    if name == "normalise":
+        margin, weight = min(3, min(size) - 1), random(channels)
+        return name, lambda op, x: op(x, None, *like(x, weight, bias), True, margin), [x + 3]
+    if name == "normalise_residual":
+        residual = random(samples, channels, size[0] + 2, size[1] + 2).to(dtype)
+        return "normalise", lambda op, *both: op(*both, None, None, False, 1), [x, residual]
+    if name == "own_bias":  # The twin knows only a shared one.
+
+        def call(op, x, b):
+            if op is FUSED["bias_act"]:
+                return op(x, None, None, b, 0.2, 1.4, None)
+            return op(x + b[:, :, None, None], None, None, None, 0.2, 1.4, None)
+
+        return "bias_act", call, [x, scale]
     if name == "bare":
         return "bias_act", lambda op, x: op(x, None, None, None, 0.0, 1.4, None), [x]
     # Where rounding can move a value onto the clamp, its gradient is a matter of chance.
@@ -47,9 +69,9 @@ def case(name, shape, dtype, device):
 
 def assert_matches_twin(name, shape, dtype, device):
     op, call, tensors = case(name, shape, dtype, device)
-    fused = derivatives(lambda *given: call(FUSED[op], *given), tensors)
+    fused = derivatives(lambda *given: call(FUSED[op], *given), tensors, ORDERS.get(op, 2))
     exact = [tensor.double() for tensor in tensors]
-    twin = derivatives(lambda *given: call(getattr(Ops(), op), *given), exact)
+    twin = derivatives(lambda *given: call(TWINS[op], *given), exact, ORDERS.get(op, 2))
     assert fused[0].dtype == dtype
     for got, wanted in zip(fused, twin, strict=True):
         limit = TOLERANCES[dtype] * max(wanted.abs().max().item(), 1)
@@ -58,7 +80,7 @@ def assert_matches_twin(name, shape, dtype, device):
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 @pytest.mark.parametrize("shape", [(3, 32, 9, 13), (2, 3, 6, 5)], ids=["wide", "rgb"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", CASES + FROZEN_CASES)
 def test_values_and_two_orders_of_gradients_match_the_twin(name, shape, dtype, device):
     assert_matches_twin(name, shape, dtype, device)
 
@@ -72,7 +94,7 @@ def test_gradcheck_and_gradgradcheck(name, device):
 
 
 @given(
-    st.sampled_from(CASES),
+    st.sampled_from(CASES + FROZEN_CASES),
     st.tuples(st.integers(1, 3), st.sampled_from([1, 3, 48]), *[st.integers(2, 11)] * 2),
 )
 def test_any_shape(name, shape):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sketch_plugin import hookimpl
 from sketch_plugin.models import load_generator
 from sketch_plugin.photos import batch_indices
-from sketch_plugin.sampling import mixed_ws
+from sketch_plugin.sampling import mixed_latents, mixed_ws
 from sketch_plugin.training.augmentation import photo_transforms, sketch_transforms, translate
 from sketch_plugin.training.critic import ADA_MAX_P
 from sketch_plugin.training.small_pipe import SmallPipe
@@ -49,8 +49,9 @@ def test_one_shared_pass_gives_each_player_the_gradient_of_its_own_loss(method, 
 
     torch.manual_seed(0)
     (drawn, labels), (real, _) = sketch.reals(1), photo.reals(1)
+    latents = mixed_latents(paper.live, 4, 0.9)
     sketch(drawn, labels)  # draws the random numbers that the step's real pass drew
-    fake = paper.live.synthesis(mixed_ws(paper.live, labels, 0.9))
+    fake = paper.live.synthesis(mixed_ws(paper.live, *latents, labels))
 
     def loss(critic, images, sign):
         return F.softplus(sign * critic.network(images.expand(-1, 3, -1, -1), None)).mean()
@@ -90,6 +91,21 @@ def test_fused_ops_and_twins_train_alike(tune):
         torch.testing.assert_close(
             tiny.weights(fused, key), tiny.weights(plain, key), atol=5e-4, rtol=0
         )
+
+
+def test_a_shift_of_w_is_all_that_its_variant_trains(tune, tiny_model):
+    final = tune(sketch_w_shift=True, sketch_lr=0.05)
+    moved = tiny.changed(tiny.weights(tiny_model), tiny.weights(final)) - {"mapping.w_avg"}
+    assert moved
+    assert all(name.endswith("affine.bias") for name in moved)
+
+
+def test_critics_can_start_from_scratch(method):
+    kept, fresh = (method(sketch_d_scratch=scratch).critics[0].network for scratch in (False, True))
+    assert kept.b8.conv0.bias.any()
+    assert not fresh.b8.conv0.bias.any()
+    assert fresh.b8.conv0.weight.std().item() == pytest.approx(1, abs=0.1)
+    assert not torch.equal(kept.b8.conv0.weight, fresh.b8.conv0.weight)
 
 
 def test_weight_regularisation_holds_the_mapping_back(tune, tiny_model):
@@ -144,10 +160,8 @@ def test_mirror_flips_photos_and_never_sketches(method, photo_folder):
 def test_each_critic_has_its_own_capped_ada(method):
     sketch, photo = method(aug="ada", batch=5000).critics
     for step in range(40):
-        sketch.real_signs += 1
-        photo.real_signs += 0.5
-        for critic in (sketch, photo):
-            critic.adapt(step)
+        sketch.adapt(step, torch.tensor([1.0, 1.0]))
+        photo.adapt(step, torch.tensor([1.0, 0.0]))
     assert (sketch.p.item(), photo.p.item()) == (pytest.approx(ADA_MAX_P), 0)
 
 

@@ -164,7 +164,7 @@ def test_pretraining_learns_from_photos_of_any_size(tmp_path):
         ({"batch": 2.7}, "--batch"),
         ({"sketch_data": ["a", "b"]}, "No such file"),
         ({"augpipe": "bgcf"}, "32 px or more"),
-        ({"gpus": 2}, "--gpus"),
+        ({"sketch_w_shift": True, "sketch_weight_reg": 1}, "--sketch-w-shift"),
         ({"colour": "red"}, "--colour is not an option"),
     ],
 )

@@ -1,7 +1,6 @@
 """Builds a kernel for the CPU with ninja, once, into the user's cache."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import subprocess
@@ -11,7 +10,6 @@ from pathlib import Path
 import ninja
 import torch
 
-from torch_utils_ext.cache import cache_root
 from torch_utils_ext.kernels.source import KernelError, Variant
 
 # Named levels rather than `native`: machines of a cluster often share one home directory.
@@ -27,17 +25,15 @@ _PARALLEL_ELEMENTS = 1 << 15
 def _build(variant: Variant) -> Path:
     instructions = _INSTRUCTION_SETS.get(torch.backends.cpu.get_cpu_capability(), [])
     command = " ".join([os.environ.get("CXX", "c++"), *_FLAGS, *instructions, *variant.defines])
-    sources = variant.sources
-    key = hashlib.sha256(repr((platform.machine(), command, sources)).encode()).hexdigest()[:20]
-    cache = cache_root() / "kernels"
-    library = cache / f"{variant.op}-{key}.so"
+    library = variant.cache_path(".so", platform.machine(), command)
+    cache = library.parent
     if library.exists():
         return library
     cache.mkdir(parents=True, exist_ok=True)
     # A private folder and a final rename make two builds at once, or a kill, harmless.
     with tempfile.TemporaryDirectory(dir=cache) as name:
         folder = Path(name)
-        for file_name, text in sources.items():
+        for file_name, text in variant.sources.items():
             (folder / file_name).write_bytes(text)
         (folder / "build.ninja").write_text(
             f"rule compile\n  command = {command} -x c++ $in -o $out\n"

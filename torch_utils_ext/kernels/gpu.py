@@ -1,6 +1,8 @@
 """Compiles a kernel with NVRTC and launches it through the driver. No toolkit is involved."""
 
 import ctypes
+import hashlib
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -9,7 +11,7 @@ from cuda.bindings import driver, nvrtc
 
 from torch_utils_ext.kernels.source import KernelError, Variant
 
-_BLOCK_THREADS = 256  # as in `__launch_bounds__` of gpu.cuh
+_BLOCK_THREADS = 128  # as in `__launch_bounds__` of gpu.cuh
 
 
 def _checked(reply: tuple[Any, ...]) -> Any:
@@ -41,10 +43,24 @@ def compile_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def _cached_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
+    """The file starts with its content's hash, so one that is damaged or half written is remade."""
+    path = variant.cache_path(".cubin", capability, nvrtc.nvrtcVersion()[1:])
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    cubin = compile_cubin(variant, capability)
+    with suppress(OSError):  # Without a cache it costs a fraction of a second each run.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(cubin).digest() + cubin)
+    return cubin
+
+
 class GpuKernel:
     def __init__(self, variant: Variant, name: str, device: torch.device) -> None:
         self._device = device
-        cubin = compile_cubin(variant, torch.cuda.get_device_capability(device))
+        cubin = _cached_cubin(variant, torch.cuda.get_device_capability(device))
         # The primary context is the one that torch uses.
         card = _checked(driver.cuDeviceGet(device.index))
         self._context = _checked(driver.cuDevicePrimaryCtxRetain(card))

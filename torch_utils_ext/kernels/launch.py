@@ -12,10 +12,13 @@ from torch_utils_ext.kernels.source import KernelError, Variant, real_dtype
 
 _GPU_LOAD_BYTES = 16
 _CPU_LANES = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability(), 4)
-# Pixels per partial sum: enough to keep those sums small, few enough to fill a GPU.
-_RUN_PIXELS = 32
+# Points enough to fill the largest GPU, and the bounds on the pixels that each takes. Partial sums
+# cost memory traffic of their own, so a summing point takes more.
+_POINTS, _RUN_PIXELS, _SUMMING_PIXELS = 1 << 18, (1, 4), (8, 32)
+_CPU_RUN_PIXELS = 32
 
 Constants = tuple[tuple[str, int], ...]
+Field = Tensor | int | float | None
 
 
 def lanes(x: Tensor) -> int:
@@ -37,20 +40,29 @@ def small(values: Tensor | None, beside: Tensor) -> Tensor | None:
     return None if values is None else _aligned(values.to(real_dtype(beside.dtype)).contiguous())
 
 
-def pixel_grid(x: Tensor) -> tuple[int, int, int, int]:
-    """A point for each pixel."""
-    samples, channels, rows, columns = x.shape
-    return samples, rows, columns, channels
+def empty(shape: Sequence[int], like: Tensor) -> Tensor:
+    return torch.empty(
+        shape, dtype=like.dtype, device=like.device, memory_format=torch.channels_last
+    )
 
 
-def summing_grid(x: Tensor) -> tuple[int, int, int, int]:
-    """A point for each run of pixels. This is also the shape of the partial sums."""
-    samples, channels, rows, columns = x.shape
-    return samples, -(-rows * columns // _RUN_PIXELS), 1, channels
+def pixels(x: Tensor) -> int:
+    return x.shape[2] * x.shape[3]
 
 
-def partial_sums(x: Tensor) -> Tensor:
-    return x.new_empty(summing_grid(x), dtype=real_dtype(x.dtype))
+def run_grid(x: Tensor, sums: bool = False) -> tuple[int, int, int, int]:
+    """A point for each run of pixels."""
+    run = _CPU_RUN_PIXELS
+    if x.is_cuda:
+        least, most = _SUMMING_PIXELS if sums else _RUN_PIXELS
+        run = min(max(x.numel() // lanes(x) // _POINTS, least), most)
+    return len(x), -(-pixels(x) // run), 1, x.shape[1]
+
+
+def partial_sums(x: Tensor, *copies: int) -> Tensor:
+    """[*copies, samples, runs, channels]."""
+    samples, runs, _, channels = run_grid(x, sums=True)
+    return x.new_empty((*copies, samples, runs, channels), dtype=real_dtype(x.dtype))
 
 
 @cache
@@ -68,19 +80,14 @@ def _load(variant: Variant, name: str, device: torch.device) -> Callable[[bytes,
 
 
 def launch(
-    name: str,
-    grid: tuple[int, int, int, int],
-    tensors: Sequence[Tensor | None],
-    integers: Sequence[int] = (),
-    reals: Sequence[float] = (),
-    constants: Constants = (),
+    name: str, grid: tuple[int, int, int, int], fields: Sequence[Field], constants: Constants = ()
 ) -> None:
-    """Run kernel `name`, whose struct has these fields in order. `tensors[0]` is an activation."""
-    x = tensors[0]
-    assert x is not None
-    variant = Variant(name.removesuffix("_backward"), x.dtype, lanes(x), constants)
+    """Run kernel `name`, whose struct has these fields in order. The first is an activation."""
+    x = fields[0]
+    assert isinstance(x, Tensor)
+    op = name.removesuffix("_moments").removesuffix("_backward")
+    variant = Variant(op, x.dtype, lanes(x), constants)
     if points := math.prod(grid) // variant.vec:
-        pointers = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-        layout = f"4q{len(pointers)}P{len(integers)}q{len(reals)}d"
-        arguments = struct.pack(layout, *grid, *pointers, *integers, *reals)
-        _load(variant, name, x.device)(arguments, points, x.numel())
+        layout = "4q" + "".join("d" if isinstance(field, float) else "q" for field in fields)
+        values = [f.data_ptr() if isinstance(f, Tensor) else f or 0 for f in fields]
+        _load(variant, name, x.device)(struct.pack(layout, *grid, *values), points, x.numel())

@@ -1,9 +1,12 @@
 """One specialisation of a kernel source: all that a compiler needs to know."""
 
+import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+
+from torch_utils_ext.cache import cache_root
 
 STORAGE_TYPES = {
     torch.float64: "double",
@@ -48,3 +51,7 @@ class Variant(NamedTuple):
         }
         values = {**types, "VEC": self.vec, **dict(self.constants)}
         return [f"-D{name}={value}" for name, value in values.items()]
+
+    def cache_path(self, suffix: str, *toolchain: object) -> Path:
+        key = hashlib.sha256(repr((self.defines, self.sources, toolchain)).encode()).hexdigest()
+        return cache_root() / "kernels" / f"{self.op}-{key[:20]}{suffix}"

@@ -1,5 +1,5 @@
 """Fused ops. Their twins are the methods of `torch_utils_ext.networks.Ops`."""
 
-from torch_utils_ext.ops.fused import FusedOps, fastest_dtype, use_ops
+from torch_utils_ext.ops.fused import FusedOps, fastest_dtype, normalised, use_ops
 
-__all__ = ["FusedOps", "fastest_dtype", "use_ops"]
+__all__ = ["FusedOps", "fastest_dtype", "normalised", "use_ops"]

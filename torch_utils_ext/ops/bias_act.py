@@ -23,16 +23,33 @@ def bias_act(
     gain: float,
     clamp: float | None,
 ) -> Tensor:
+    """The bias may also be [N, C]."""
+    smalls = checked_smalls(x, scale, noise, bias)
+    return _Forward.apply(k.channels_last(x), *smalls, activation_of(slope, gain, clamp, x))
+
+
+def checked_smalls(
+    x: Tensor, scale: Tensor | None, noise: Tensor | None, bias: Tensor | None
+) -> tuple[Tensor | None, ...]:
     samples, channels, rows, columns = x.shape
     if not (
         (scale is None or scale.shape == (samples, channels))
         and (noise is None or noise.shape in [(samples, 1, rows, columns), (1, 1, rows, columns)])
-        and (bias is None or bias.shape == (channels,))
+        and (bias is None or bias.shape in [(channels,), (samples, channels)])
     ):
         raise ValueError(f"the scale, noise or bias does not fit {tuple(x.shape)}")
-    activation = (gain, gain * slope, _as_stored(clamp, x.dtype))
-    smalls = k.small(scale, x), k.small(noise, x), k.small(bias, x)
-    return _Forward.apply(k.channels_last(x), *smalls, activation)
+    return k.small(scale, x), k.small(noise, x), k.small(bias, x)
+
+
+def sample_stride(values: Tensor | None) -> int:
+    """Zero where all samples share them."""
+    if values is None or values.ndim == 1 or len(values) == 1:
+        return 0
+    return math.prod(values.shape[1:])
+
+
+def activation_of(slope: float, gain: float, clamp: float | None, x: Tensor) -> Activation:
+    return float(gain), float(gain * slope), _as_stored(clamp, x.dtype)
 
 
 @cache
@@ -52,7 +69,8 @@ def _launch_backward(
 ) -> Tensor:
     dx = torch.empty_like(y)
     tensors = [k.channels_last(dy), y, x, scale, dx, dscale_parts, dbias_parts]
-    k.launch("bias_act_backward", k.summing_grid(y), tensors, [y.shape[2] * y.shape[3]], activation)
+    grid = k.run_grid(y, sums=dscale_parts is not None or dbias_parts is not None)
+    k.launch("bias_act_backward", grid, [*tensors, k.pixels(y), *activation])
     return dx
 
 
@@ -67,10 +85,9 @@ class _Forward(torch.autograd.Function):
         activation: Activation,
     ) -> Tensor:
         y = torch.empty_like(x)
-        noise_stride = 0 if noise is None or len(noise) == 1 else x.shape[2] * x.shape[3]
-        k.launch(
-            "bias_act", k.pixel_grid(x), [x, scale, noise, bias, y], [noise_stride], activation
-        )
+        integers = k.pixels(x), sample_stride(noise), sample_stride(bias)
+        k.launch("bias_act", k.run_grid(x), [x, scale, noise, bias, y, *integers, *activation])
+        ctx.bias_is_shared = bias is None or bias.ndim == 1
         ctx.save_for_backward(y, None if scale is None else x, scale)
         ctx.activation = activation
         return y
@@ -79,19 +96,32 @@ class _Forward(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         y, x, scale = ctx.saved_tensors
         _, wants_scale, wants_noise, wants_bias, _ = ctx.needs_input_grad
+        samples = [0] * ctx.bias_is_shared
         if not (torch.is_grad_enabled() or wants_noise):
             scale_parts = k.partial_sums(y) if wants_scale else None
             bias_parts = k.partial_sums(y) if wants_bias else None
             dx = _launch_backward(dy, y, ctx.activation, x, scale, scale_parts, bias_parts)
-            dscale = None if scale_parts is None else scale_parts.sum([1, 2])
-            return dx, dscale, None, None if bias_parts is None else bias_parts.sum([0, 1, 2]), None
+            dscale = None if scale_parts is None else scale_parts.sum(1)
+            return (
+                dx,
+                dscale,
+                None,
+                None if bias_parts is None else bias_parts.sum([*samples, 1]),
+                None,
+            )
         # A graph is wanted, or a sum across channels: go by differentiable pieces.
         inner = _ActivationBackward.apply(dy, y.detach(), ctx.activation)
         dx, dscale = (inner, None) if scale is None else modulate_backward(inner, x, scale)
         real = real_dtype(y.dtype)
         # Autograd sums this over samples where they shared the noise.
         dnoise = inner.sum(1, keepdim=True, dtype=real) if wants_noise else None
-        return dx, dscale, dnoise, inner.sum([0, 2, 3], dtype=real) if wants_bias else None, None
+        return (
+            dx,
+            dscale,
+            dnoise,
+            inner.sum([*samples, 2, 3], dtype=real) if wants_bias else None,
+            None,
+        )
 
 
 class _ActivationBackward(torch.autograd.Function):

@@ -1,7 +1,7 @@
 """The ops that the plugin hands to the networks: fused kernels, channels-last, mixed precision."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,9 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from torch_utils_ext.kernels.launch import lanes
 from torch_utils_ext.networks import Layer, Ops
+from torch_utils_ext.ops import normalise
 from torch_utils_ext.ops.bias_act import bias_act
-from torch_utils_ext.ops.fir import fir
+from torch_utils_ext.ops.fir import between, factors, fir
 from torch_utils_ext.ops.modulate import modulate
 from torch_utils_ext.ops.selfcheck import trusted
 
@@ -89,5 +90,22 @@ class FusedOps(Ops):
         return op(x, scale, noise, bias, slope, gain, clamp)
 
     def fir(self, x: Tensor, taps: Tensor, up: int, down: int, pad: int, gain: float) -> Tensor:
-        works = trusted("fir", x.device, x.dtype, lanes(x), up, down, len(taps))
-        return (fir if works else super().fir)(x, taps, up, down, pad, gain)
+        separable = factors(taps) is not None
+        if separable and trusted("fir", x.device, x.dtype, lanes(x), up, down, len(taps), pad % up):
+            return fir(x, taps, up, down, pad, gain)
+        return super().fir(x, taps, up, down, pad, gain)
+
+    def between(self, x: Tensor, taps: Tensor, *rest: Any) -> Tensor:  # type: ignore[override]
+        tensors = [value for value in (x, *rest) if isinstance(value, Tensor)]
+        trains = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        fits = not trains and factors(taps) is not None
+        if fits and trusted("between", x.device, x.dtype, lanes(x), len(taps)):
+            return between(x, taps, *rest)
+        return super().between(x, taps, *rest)
+
+
+def normalised(x: Tensor, *rest: Any) -> Tensor:
+    """`normalise.normalise` where it can be trusted, else its twin."""
+    # A subclass, such as torch.compile's fake tensor, may have no memory for a kernel to read.
+    works = type(x) is Tensor and trusted("normalise", x.device, x.dtype, lanes(x))
+    return (normalise.normalise if works else normalise.twin)(x, *rest)

@@ -24,7 +24,7 @@ class _Forward(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, scale: Tensor) -> Tensor:
         ctx.save_for_backward(x, scale)
         y = torch.empty_like(x)
-        k.launch("modulate", k.pixel_grid(x), [x, scale, y])
+        k.launch("modulate", k.run_grid(x), [x, scale, y, k.pixels(x)])
         return y
 
     @staticmethod
@@ -37,9 +37,9 @@ class _Backward(torch.autograd.Function):
     def forward(ctx: Any, dy: Tensor, x: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(dy, x, scale)
         dx, parts = torch.empty_like(x), k.partial_sums(x)
-        pixels = x.shape[2] * x.shape[3]
-        k.launch("modulate_backward", k.summing_grid(x), [dy, x, scale, dx, parts], [pixels])
-        return dx, parts.sum([1, 2])
+        fields = [dy, x, scale, dx, parts, k.pixels(x)]
+        k.launch("modulate_backward", k.run_grid(x, sums=True), fields)
+        return dx, parts.sum(1)
 
     @staticmethod
     def backward(ctx: Any, ddx: Tensor, ddscale: Tensor) -> tuple[Tensor, Tensor, Tensor]:

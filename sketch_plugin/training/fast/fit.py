@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.fast.schedule import one_cycle
 from sketch_plugin.training.fast.surrogate import Surrogate
+from sketch_plugin.training.run import Replayer
 from torch_utils_ext.networks import Dense, Mapping
 
 _BATCH = 256
@@ -37,21 +38,30 @@ class Fit:
     """
 
     def __init__(
-        self, mapping: Mapping, source: Mapping, chosen: Chosen, steps: int, one_class: bool
+        self,
+        mapping: Mapping,
+        source: Mapping,
+        chosen: Chosen,
+        steps: int,
+        one_class: bool,
+        replayed: Replayer,
     ) -> None:
         self.mapping, self.source, self.chosen = mapping, source, chosen
-        self.steps, self.one_class = steps, one_class
+        self.one_class, self._replayed = one_class, replayed(self._step)
         self.balance = chosen.surrogate.balance(_SCORE_WEIGHT)
         self.targets = self._place(chosen.w, chosen.labels)
         self.mean = chosen.w.mean(0)
-        variances, axes = torch.linalg.eigh(chosen.w.T.cov())
+        # On the CPU: loading a GPU's solver takes longer than this does.
+        solved = torch.linalg.eigh(chosen.w.T.cov().cpu())
+        variances, axes = (values.to(self.mean.device) for values in solved)
         floored = variances + 0.3 * variances.mean() + 1e-12
         self.whitening, self.covariance = axes * floored.rsqrt(), (variances / floored).diag()
         # The label embedding stays: stored at another scale, it would need a rate of its own.
         layers = [layer for name, layer in mapping.named_children() if name != "embed"]
         self.adam = Adam(nn.ModuleList(layers).requires_grad_(True).parameters(), (0.9, 0.99))
         size = (mapping.w_dim / _REFERENCE_WIDTH) ** 0.5 * max(len(layers) / _REFERENCE_DEPTH, 1)
-        self.peak_lr = _PEAK_LR / size / cast(Dense, layers[0]).bias_gain
+        peak_lr = _PEAK_LR / size / cast(Dense, layers[0]).bias_gain
+        self._rates = peak_lr * one_cycle(steps, self.mean.device)
 
     def _place(self, w: Tensor, labels: Tensor) -> Tensor:
         """With its label, so that each class goes to chosen samples of that class."""
@@ -59,6 +69,9 @@ class Fit:
 
     def step(self, index: int) -> Tensor:
         """Returns the loss."""
+        return self._replayed(self._rates[index])
+
+    def _step(self, lr: Tensor) -> Tensor:
         device = self.mean.device
         rows = torch.randint(len(self.targets), [2, _BATCH], device=device)
         z, labels = (
@@ -76,7 +89,7 @@ class Fit:
             moved = self._distance_from_source(self.mapping.w(z, others), z, others)
             loss = loss + _OTHER_CLASSES_WEIGHT * moved
         loss.backward()
-        self.adam.step(self.peak_lr * one_cycle(index, self.steps))
+        self.adam.step(lr)
         return loss.detach()
 
     def _distance_from_source(self, w: Tensor, z: Tensor, labels: Tensor) -> Tensor:

@@ -5,12 +5,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 from tqdm import trange
 
+from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
-from sketch_plugin.matching.bank import Bank, default_size
+from sketch_plugin.matching.bank import Bank
 from sketch_plugin.matching.colour import reference_colours
 from sketch_plugin.matching.descriptors import MATCHER_NAME
 from sketch_plugin.matching.matcher import Matcher
@@ -47,14 +47,22 @@ class Fast(Method):
         if terms and not config.refine:
             logger.warning("No effect without refinement (add --kimg): %s", ", ".join(terms))
         source, label = run.source_generator, config.sketch_class
-        bank = Bank(source, run.extractor, run.precision, config.seed, label)
-        samples = bank.samples(config.sketch_bank or default_size(source, run.device))
+        bank = Bank(
+            source,
+            run.extractor,
+            run.precision,
+            config.seed,
+            label,
+            lambda work: run.replayed(work, run.extractor),
+        )
+        assert config.sketch_bank is not None
+        samples = bank.samples(config.sketch_bank)
         sketches = run.sketches[:: -(-len(run.sketches) // _MOST_SKETCHES)]
         logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
         views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
         matcher = Matcher(samples.index, *views)
         report_matches(bank, samples, matcher, sketches, folder)
-        search = Search(bank, samples, matcher, config.sketch_strength, self.colours)
+        search = Search(bank, samples, matcher, config.sketch_strength, self.colours, run.replayed)
         mapping = self.generator.mapping
         self.fit = search.fit(mapping, search.run(mapping), self.steps)
 
@@ -81,8 +89,9 @@ class Refined(Method):
         for index in trange(FIT_STEPS, desc="Fitting", unit="step"):
             self.fast.run.seed_step(index)
             self.fast.fit.step(index)
-        with torch.no_grad():
-            self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())
+        self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())
+        # Each rank made its own fit, and GPUs do not round alike from run to run.
+        ranks.take_leaders_(list(self.generator.mapping.parameters()))
 
     def step(self, index: int) -> None:
         self.paper.step(index)

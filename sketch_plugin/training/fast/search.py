@@ -12,6 +12,7 @@ from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.matcher import Matcher
 from sketch_plugin.training.fast.fit import Chosen, Fit
 from sketch_plugin.training.fast.surrogate import Surrogate
+from sketch_plugin.training.run import Replayer
 from torch_utils_ext.networks import Mapping
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,9 @@ class Search:
         matcher: Matcher,
         strength: float,
         colours: Tensor | None,
+        replayed: Replayer,
     ) -> None:
+        self.replayed = replayed
         self.bank, self.matcher, self.strength = bank, matcher, strength
         self.groups, self.colours = len(matcher.masses), colours
         if colours is not None:
@@ -98,11 +101,18 @@ class Search:
         return chosen
 
     def fit(self, mapping: Mapping, chosen: Chosen, steps: int) -> Fit:
-        return Fit(mapping, self.bank.generator.mapping, chosen, steps, self.bank.label is not None)
+        return Fit(
+            mapping,
+            self.bank.generator.mapping,
+            chosen,
+            steps,
+            self.bank.label is not None,
+            self.replayed,
+        )
 
     def _choose(self, mapping: Mapping, shares: Tensor, number: int) -> Chosen:
         """The best of a pool far larger than anything rendered, by the surrogate's word."""
-        surrogate = Surrogate(self.seen.w, self.seen.scores, self.seen.shapes)
+        surrogate = Surrogate(self.seen.w, self.seen.scores, self.seen.shapes, self.replayed)
         z, labels = self.bank.inputs(_POOL, 1, number)
         with torch.no_grad():
             batches = zip(z.split(_POOL_BATCH), labels.split(_POOL_BATCH), strict=True)

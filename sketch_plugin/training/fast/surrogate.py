@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.fast.schedule import one_cycle
+from sketch_plugin.training.run import Replayer
 
 _WIDTH, _STEPS, _BATCH = 128, 500, 256
 _PEAK_LR, _WEIGHT_DECAY = 0.01, 0.5
@@ -16,7 +17,7 @@ class Surrogate(nn.Module):
     Having to predict the shape too teaches it which directions of W matter, from few samples.
     """
 
-    def __init__(self, w: Tensor, scores: Tensor, shapes: Tensor) -> None:
+    def __init__(self, w: Tensor, scores: Tensor, shapes: Tensor, replayed: Replayer) -> None:
         super().__init__()
         # One scale for all directions: whitening would blow up those that the synthesis ignores.
         self.centre, self.spread = w.mean(0), w.var(0).mean().sqrt()
@@ -28,10 +29,15 @@ class Surrogate(nn.Module):
         ).to(w.device)
         weights = self.balance(1.0).square()
         adam = Adam(self.parameters(), (0.9, 0.999), _WEIGHT_DECAY)
-        for step in range(_STEPS):
+
+        def step(lr: Tensor) -> None:
             chosen = torch.randint(len(w), [_BATCH], device=w.device)
             ((self(w[chosen]) - targets[chosen]).square().mean(0) @ weights).backward()
-            adam.step(_PEAK_LR * one_cycle(step, _STEPS))
+            adam.step(lr)
+
+        replayed_step = replayed(step)
+        for lr in _PEAK_LR * one_cycle(_STEPS, w.device):
+            replayed_step(lr)
         self.requires_grad_(False)
 
     def forward(self, w: Tensor) -> Tensor:

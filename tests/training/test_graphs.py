@@ -1,0 +1,83 @@
+"""Replayed steps against eager ones."""
+
+import pytest
+import torch
+
+from sketch_plugin import hookimpl
+from tests import tiny
+from tests.extractors.helpers import NETWORKS, checkpoint
+from torch_utils_ext.graphs import Replayed
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture
+def recordings(monkeypatch):
+    names, record = [], Replayed._record
+
+    def noted(self, inputs):
+        names.append(self._work.__name__)
+        return record(self, inputs)
+
+    monkeypatch.setattr(Replayed, "_record", noted)
+    return names
+
+
+def test_replay_follows_its_inputs_and_the_seed_and_keeps_old_results(device):
+    def work(x):
+        return {"y": x * 2 + torch.rand_like(x)}
+
+    def results(function):
+        for step in range(12):
+            torch.manual_seed(step)
+            yield function(torch.full([3 + step % 2], float(step), device=device))
+
+    torch.testing.assert_close([*results(Replayed(work, device))], [*results(work)], atol=0, rtol=0)
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"aug": "ada", "augpipe": "bgcfnc", "freeze_synthesis": False, "sketch_path_length": 1}],
+    ids=["default", "everything"],
+)
+def test_graphs_train_as_eager_steps_do(options, tune, recordings):
+    # With steps this small the two runs cannot drift apart, so every loss must agree.
+    usual = {"fp32": True, "nobench": True, "sketch_steps": 50, "sketch_lr": 1e-5, **options}
+    eager = tune(sketch_graphs=False, **usual)
+    assert not recordings
+    replayed = tune(**usual)
+    assert recordings.count("_flattened") == 2 + ("sketch_path_length" in options)
+    wanted, found = (tiny.statistics(final.parent)[-1] for final in (eager, replayed))
+    for name in (name for name in wanted if name.startswith("Loss/") and "signs" not in name):
+        assert found[name] == pytest.approx(wanted[name], rel=0.01, abs=1e-3), name
+    torch.testing.assert_close(
+        tiny.weights(replayed, "D"), tiny.weights(eager, "D"), atol=1e-4, rtol=0
+    )
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_extractor_can_be_replayed(name, tune, tmp_path, recordings):
+    torch.save(checkpoint(name), tmp_path / "extractor.pth")
+    tune(sketch_extractor=str(tmp_path / "extractor.pth"), sketch_steps=5)
+    assert "_flattened" in recordings
+
+
+@needs_gpu
+def test_the_fast_method_replays_its_bank_and_fits(tune, tmp_path, recordings):
+    model = tiny.write_model(tmp_path / "classes.pkl", c_dim=3)
+    tune(resume=model, sketch_method="fast", sketch_bank=1024, sketch_steps=9, sketch_class=1)
+    assert {"_described", "step", "_step"} <= set(recordings)
+
+
+def test_a_strangers_loss_term_runs_at_every_step(tune):
+    calls = []
+
+    class Counting:
+        @hookimpl
+        def sketchgan_loss_terms(self):
+            return {"counted": lambda generator, fakes: calls.append(1) or fakes.mean()}
+
+    tune(sketch_steps=6, batch=4, plugins=[Counting()])
+    assert len(calls) == 6
