@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from sketch_plugin.matching.resnet import ResNetStart
@@ -13,10 +14,8 @@ from sketch_plugin.pictures import to_rgb, to_signed
 from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
 from sketch_plugin.training.adam import Adam
 from sketch_plugin.training.fast.schedule import one_cycle
+from torch_utils_ext.graphs import Replayed
 from torch_utils_ext.networks import Generator
-
-Describe = Callable[[Tensor], Tensor]
-"""Pictures [N, C, S, S] to [N, D], whose squared distances say how different two look."""
 
 _SMALLEST_PX, _LARGEST_PX = 32, 256
 _MOST_SAMPLES = 1024
@@ -35,69 +34,91 @@ class Found:
     w: Tensor
 
 
-def bundled_features(device: torch.device) -> Describe:
-    """ResNet-18's first stage, on the grey picture. It sees little at once, so at every octave."""
-    network = ResNetStart().to(device)
+class Projector:
+    """Compares pictures in their pixels, and in the features of the named or bundled network."""
 
-    def describe(pictures: Tensor) -> Tensor:
-        ink, octaves = (1 - pictures.mean(1, keepdim=True)) / 2, []
-        while not octaves or ink.shape[-1] >= _SMALLEST_PX:
-            octaves.append(F.normalize(network(ink), eps=1e-4))
-            ink = F.avg_pool2d(ink, 2)
-        parts = [part.flatten(1) / part.shape[-1] for part in octaves]
-        return torch.cat(parts, 1) * (_BUNDLED_WEIGHT / len(parts)) ** 0.5
+    def __init__(self, generator: Generator, features: str | None = None) -> None:
+        self._generator, self._device = generator, device_of(generator)
+        self._perceptual: Callable[[Tensor], Tensor]
+        # Other networks may do what a CUDA graph cannot hold; TorchScript compiles as it runs.
+        self._replayable = features is None
+        if features is None:
+            self._perceptual = partial(_octave_features, ResNetStart().to(self._device))
+        else:
+            from sketch_plugin.metrics.features import load_features  # Slow to import.
 
-    return describe
+            self._perceptual = load_features(features, self._device).perceptual
 
+    def find(self, photos: Tensor, steps: int, seed: int, label: Tensor | None = None) -> Found:
+        """For uint8 photos [N, C, S, S], with half the steps in Z and half in W.
 
-def find_latents(
-    generator: Generator,
-    photos: Tensor,
-    perceptual: Describe,
-    steps: int,
-    seed: int,
-    label: Tensor | None,
-) -> Found:
-    """For uint8 photos [N, C, S, S]. Each starts from the nearest of some random samples, whose
-    class it takes unless `label` gives one, and spends half the steps in Z and half in W."""
+        Each starts from the nearest of some random samples, and takes its class unless `label`
+        [1, c_dim] gives one.
+        """
+        generator, mapping = self._generator, self._generator.mapping
+        sample_z, labels = seeded_inputs(generator, min(steps, _MOST_SAMPLES), seed)
+        labels = labels if label is None else label.expand(len(labels), -1)
+        sample_w = mapping.w(sample_z, labels)
+        z_rates = _Z_LR * one_cycle(steps // 2, self._device)
+        w_rates = (
+            _W_LR * sample_w.var(0).mean().sqrt() * one_cycle(steps - steps // 2, self._device)
+        )
+        # A gradient holds on to every layer's activations.
+        batches = photos.split(max(batch_size(generator) // 2, 1))
+        total = len(sample_w) + steps * len(batches)
+        with tqdm(desc="Projecting", total=total, delay=1, disable=None) as bar:
+            described, found = [], []
+            for w in sample_w.split(batch_size(generator)):
+                described.append(self._describe(synthesise(generator, w), _SMALLEST_PX))
+                bar.update(len(w))
+            samples = torch.cat(described)
+            for batch in batches:
+                pictures = to_signed(batch.to(self._device))
+                nearest = torch.cdist(self._describe(pictures, _SMALLEST_PX), samples).argmin(1)
+                goal, c = self._describe(pictures), labels[nearest]
+                to_w = partial(mapping.w, c=c)
+                z = self._descend(sample_z[nearest], to_w, goal, z_rates, bar.update)
+                w = self._descend(to_w(z), nn.Identity(), goal, w_rates, bar.update)
+                found.append((F.normalize(z) * generator.z_dim**0.5, c, w))
+        return Found(*(torch.cat(parts) for parts in zip(*found, strict=True)))
 
-    def describe(pictures: Tensor, size: int = _LARGEST_PX) -> Tensor:
+    def _describe(self, pictures: Tensor, size: int = _LARGEST_PX) -> Tensor:
+        """[N, D], whose squared distances say how different two pictures look."""
         pictures = F.avg_pool2d(pictures, max(pictures.shape[-1] // size, 1))
         pixels = pictures.flatten(1) / pictures[0].numel() ** 0.5
-        return torch.cat([pixels, perceptual(to_rgb(pictures))], 1)
+        return torch.cat([pixels, self._perceptual(to_rgb(pictures))], 1)
 
-    z, labels = seeded_inputs(generator, min(steps, _MOST_SAMPLES), seed)
-    labels = labels if label is None else label.expand(len(z), -1)
-    w = generator.mapping.w(z, labels)
-    w_lr = _W_LR * w.var(0).mean().sqrt().item()
-    # A gradient holds on to every layer's activations.
-    batches = photos.split(max(batch_size(generator) // 2, 1))
-    with tqdm(desc="Projecting", total=len(z) + steps * len(batches), delay=1, disable=None) as bar:
-        samples = []
-        for batch in w.split(batch_size(generator)):
-            samples.append(describe(synthesise(generator, batch), _SMALLEST_PX))
-            bar.update(len(batch))
-        starts = torch.cat(samples)
+    @torch.enable_grad()
+    def _descend(
+        self,
+        start: Tensor,
+        to_w: Callable[[Tensor], Tensor],
+        goal: Tensor,
+        rates: Tensor,
+        on_step: Callable[[], object],
+    ) -> Tensor:
+        latent = start.clone().requires_grad_()
+        adam = Adam([latent], (0.9, 0.99))
 
-        def descend(start: Tensor, to_w: Describe, goal: Tensor, count: int, lr: float) -> Tensor:
-            latent = start.clone().requires_grad_()
-            adam = Adam([latent], (0.9, 0.99))
-            for step in range(count):
-                error = describe(synthesise(generator, to_w(latent))) - goal
-                # Adam ignores the scale, which keeps a pixel's gradient within float16's range.
-                (error.square().sum() * generator.img_resolution).backward()
-                adam.step(lr * one_cycle(step, count))
-                bar.update()
-            return latent.detach()
+        def step(lr: Tensor) -> None:
+            error = self._describe(synthesise(self._generator, to_w(latent))) - goal
+            # Adam ignores the scale, which keeps a pixel's gradient within float16's range.
+            (error.square().sum() * self._generator.img_resolution).backward()
+            adam.step(lr)
 
-        def project(pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            nearest = torch.cdist(describe(pictures, _SMALLEST_PX), starts).argmin(1)
-            goal, c = describe(pictures), labels[nearest]
-            in_z = descend(z[nearest], lambda z: generator.mapping.w(z, c), goal, steps // 2, _Z_LR)
-            in_w = descend(
-                generator.mapping.w(in_z, c), lambda w: w, goal, steps - steps // 2, w_lr
-            )
-            return F.normalize(in_z) * generator.z_dim**0.5, c, in_w
+        run = Replayed(step, self._device) if self._replayable else step
+        for lr in rates:
+            run(lr)
+            on_step()
+        return latent.detach()
 
-        found = [project(to_signed(batch.to(device_of(generator)))) for batch in batches]
-    return Found(*(torch.cat(parts) for parts in zip(*found, strict=True)))
+
+def _octave_features(network: ResNetStart, pictures: Tensor) -> Tensor:
+    """The network reads grey, and sees little at once: so it reads every octave."""
+    ink = (1 - pictures.mean(1, keepdim=True)) / 2
+    parts: list[Tensor] = []
+    while not parts or ink.shape[-1] >= _SMALLEST_PX:
+        features = F.normalize(network(ink), eps=1e-4)
+        parts.append(features.flatten(1) / features.shape[-1])
+        ink = F.avg_pool2d(ink, 2)
+    return torch.cat(parts, 1) * (_BUNDLED_WEIGHT / len(parts)) ** 0.5

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import atomic_writer
-from sketch_plugin.latents.descent import Describe, bundled_features, find_latents
+from sketch_plugin.latents.descent import Projector
 from sketch_plugin.latents.inputs import class_label
 from sketch_plugin.latents.outputs import MAX_PIXELS, draw, save_files, save_sheet
 from sketch_plugin.latents.sources import source_generator
 from sketch_plugin.models import ready_generator
 from sketch_plugin.photos import PhotoFiles, decode_photo
 from sketch_plugin.pictures import to_pixels, to_signed
-from sketch_plugin.sampling import batch_size, device_of
+from sketch_plugin.sampling import batch_size
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import FusedOps, use_ops
 
@@ -74,13 +74,12 @@ def project(
     sheet = outdir / "projection.png"
     _spare(paths, [sheet, *(outdir / f"{name}.png" for kind in kinds for name in names[kind])])
     label = None if class_idx is None else class_label(tuned, class_idx)
-    perceptual = _perceptual(features, device_of(tuned))
+    projector = Projector(original, features)
     outdir.mkdir(parents=True, exist_ok=True)
     if original is tuned:
         logger.warning("Projecting into %s itself. If it is a tuned model, give --source.", network)
 
-    with torch.enable_grad():
-        found = find_latents(original, photos, perceptual, num_steps, seed, label)
+    found = projector.find(photos, num_steps, seed, label)
     ws = found.w[:, None].expand(-1, tuned.num_ws, -1)
     result = Projection(sheet, outdir / "projected_w.npz", outdir / "projected_z.npz", [], [])
     _save_arrays(result.projected_w, w=ws)
@@ -135,14 +134,6 @@ def _spare(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     for output in outputs:
         if given & {output.resolve(), *output.resolve().parents}:
             raise UserError(f"{output}: would be written among the photos; choose another --outdir")
-
-
-def _perceptual(features: str | None, device: torch.device) -> Describe:
-    if features is None:
-        return bundled_features(device)
-    from sketch_plugin.metrics.features import load_features  # Slow to import.
-
-    return load_features(features, device).perceptual
 
 
 def _save_arrays(path: Path, **arrays: Tensor) -> None:
