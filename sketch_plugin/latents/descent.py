@@ -21,8 +21,9 @@ _SMALLEST_PX, _LARGEST_PX = 32, 256
 _MOST_SAMPLES = 1024
 # The second is in standard deviations of a w.
 _Z_LR, _W_LR = 0.15, 0.4
-# Against the pixels' mean squared error. More gave larger errors, on both 32 px models.
-_BUNDLED_WEIGHT = 0.3
+# Features are scaled so that samples vary this much in them, against 1 in their pixels: networks'
+# own scales differ thirtyfold. More gave larger errors, on both 32 px models.
+_FEATURE_VARIANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -69,39 +70,48 @@ class Projector:
         with tqdm(desc="Projecting", total=total, delay=1, disable=None) as bar:
             described, found = [], []
             for w in sample_w.split(batch_size(generator)):
-                described.append(self._describe(synthesise(generator, w), _SMALLEST_PX))
+                described.append(self._read(synthesise(generator, w), _SMALLEST_PX))
                 bar.update(len(w))
-            samples = torch.cat(described)
+            pixels, features = (torch.cat(parts) for parts in zip(*described, strict=True))
+            gain = (_FEATURE_VARIANCE * pixels.var(0).sum() / (features.var(0).sum() + 1e-8)).sqrt()
+            samples = torch.cat([pixels, features * gain], 1)
+
+            def describe(pictures: Tensor, size: int = _LARGEST_PX) -> Tensor:
+                pixels, features = self._read(pictures, size)
+                return torch.cat([pixels, features * gain], 1)
+
             for batch in batches:
                 pictures = to_signed(batch.to(self._device))
-                nearest = torch.cdist(self._describe(pictures, _SMALLEST_PX), samples).argmin(1)
-                goal, c = self._describe(pictures), labels[nearest]
+                nearest = torch.cdist(describe(pictures, _SMALLEST_PX), samples).argmin(1)
+                c = labels[nearest]
+                descend = partial(self._descend, describe, describe(pictures), bar.update)
                 to_w = partial(mapping.w, c=c)
-                z = self._descend(sample_z[nearest], to_w, goal, z_rates, bar.update)
-                w = self._descend(to_w(z), nn.Identity(), goal, w_rates, bar.update)
+                z = descend(sample_z[nearest], to_w, z_rates)
+                w = descend(to_w(z), nn.Identity(), w_rates)
                 found.append((F.normalize(z) * generator.z_dim**0.5, c, w))
         return Found(*(torch.cat(parts) for parts in zip(*found, strict=True)))
 
-    def _describe(self, pictures: Tensor, size: int = _LARGEST_PX) -> Tensor:
-        """[N, D], whose squared distances say how different two pictures look."""
+    def _read(self, pictures: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """Pixels and features, each [N, D], at no more than that size."""
         pictures = F.avg_pool2d(pictures, max(pictures.shape[-1] // size, 1))
         pixels = pictures.flatten(1) / pictures[0].numel() ** 0.5
-        return torch.cat([pixels, self._perceptual(to_rgb(pictures))], 1)
+        return pixels, self._perceptual(to_rgb(pictures))
 
     @torch.enable_grad()
     def _descend(
         self,
+        describe: Callable[[Tensor], Tensor],
+        goal: Tensor,
+        on_step: Callable[[], object],
         start: Tensor,
         to_w: Callable[[Tensor], Tensor],
-        goal: Tensor,
         rates: Tensor,
-        on_step: Callable[[], object],
     ) -> Tensor:
         latent = start.clone().requires_grad_()
         adam = Adam([latent], (0.9, 0.99))
 
         def step(lr: Tensor) -> None:
-            error = self._describe(synthesise(self._generator, to_w(latent))) - goal
+            error = describe(synthesise(self._generator, to_w(latent))) - goal
             # Adam ignores the scale, which keeps a pixel's gradient within float16's range.
             (error.square().sum() * self._generator.img_resolution).backward()
             adam.step(lr)
@@ -121,4 +131,4 @@ def _octave_features(network: ResNetStart, pictures: Tensor) -> Tensor:
         features = F.normalize(network(ink), eps=1e-4)
         parts.append(features.flatten(1) / features.shape[-1])
         ink = F.avg_pool2d(ink, 2)
-    return torch.cat(parts, 1) * (_BUNDLED_WEIGHT / len(parts)) ** 0.5
+    return torch.cat(parts, 1) / len(parts) ** 0.5
