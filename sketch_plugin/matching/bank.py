@@ -26,10 +26,16 @@ logger = logging.getLogger(__name__)
 Describe = Callable[[Tensor], Chunk]
 
 CHUNK = 256
+MOST_ROUNDS = 3
 _READER_SAMPLES = 64
 _LARGEST_DEFAULT, _SMALLEST_DEFAULT = 16384, 1024
 # What a default bank may cost. A fixed figure, not a timing: equal options give equal banks.
 _FLOP_BUDGET = {"cpu": 1e14, "cuda": 1.5e15}
+
+
+def round_size(bank_size: int) -> int:
+    """How many samples a round of searching for a rare shape renders."""
+    return max(bank_size // 8, CHUNK)
 
 
 def default_size(generator: Generator, device: torch.device) -> int:
@@ -178,4 +184,8 @@ class Bank:
         self.describe(batch)
         each = (time.perf_counter() - start) / len(batch)
         wait = tqdm.format_interval(each * missing / ranks.count())
-        logger.info("Bank: rendering %d samples, once for this model; about %s.", missing, wait)
+        more = tqdm.format_interval(each * MOST_ROUNDS * round_size(size))
+        logger.info(
+            "Bank: rendering %d samples, once for this model: about %s; a rare shape may add %s.",
+            *(missing, wait, more),
+        )

@@ -38,13 +38,16 @@ class Phase:
 
     def _flattened(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """All gradients, and all reported values: one tensor each to copy, send and clean."""
-        with self._statistics.holding() as reports:
-            self._backward(*inputs)
+        weights = [weight for player in self._players for weight in player.weights]
+        try:
+            with self._statistics.holding() as reports:
+                self._backward(*inputs)
+            reached = [(weight, weight.grad) for weight in weights if weight.grad is not None]
+        finally:  # Those of a failed recording were never computed.
+            for weight in weights:
+                weight.grad = None
         self._sizes = [(name, len(values)) for name, values in reports]
-        reached = [(w, w.grad) for p in self._players for w in p.weights if w.grad is not None]
         self._weights = [weight for weight, _ in reached]
-        for weight in self._weights:
-            weight.grad = None
         gradients = torch.cat([gradient.flatten() for _, gradient in reached])
         return gradients, torch.cat([gradients[:0], *(values for _, values in reports)])
 

@@ -19,6 +19,7 @@ from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.photo_training import photo_method
 from sketch_plugin.training.run import Method, Metric, Run
 from sketch_plugin.training.statistics import Relay
+from torch_utils_ext.graphs import Recorder
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import use_ops
 from torch_utils_ext.pickles import Snapshot
@@ -73,6 +74,7 @@ def assemble(
         photos=None if config.data is None else _open_photos(config, hook, generator),
         sketches=sketches,
         extractor=extractor,
+        recorder=Recorder(device),
     )
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ from sketch_plugin.photos import PhotoSet
 from sketch_plugin.sampling import derived_seed
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.statistics import Relay
-from torch_utils_ext.graphs import Pool, Replayed
+from torch_utils_ext.graphs import Recorder, Replayed
 from torch_utils_ext.networks import Discriminator, Generator, Ops
 from torch_utils_ext.ops import use_ops
 from torch_utils_ext.pickles import Snapshot
@@ -50,8 +50,7 @@ class Run:
     sketches: Tensor | None
     """uint8 [N, 1, S, S] on the CPU: dark strokes on white."""
     extractor: Extractor | None
-    pool: Pool = field(default_factory=Pool)
-    """The GPU memory of all that the run replays."""
+    recorder: Recorder
 
     @property
     def training_set_kwargs(self) -> dict[str, Any] | None:
@@ -93,7 +92,9 @@ class Run:
         """
         ours = all(part.__module__.startswith(_OURS) for part in (self.ops, *parts))
         return (
-            Replayed(work, self.device, self.pool) if ours and self.config.sketch_graphs else work
+            Replayed(work, self.device, self.recorder)
+            if ours and self.config.sketch_graphs
+            else work
         )
 
     def new_generator(self) -> Generator:

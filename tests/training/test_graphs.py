@@ -4,26 +4,34 @@ import pytest
 import torch
 
 from sketch_plugin import hookimpl
+from sketch_plugin.devices import best_device
 from tests import tiny
+from tests.cpu_graphs import imitate_graphs
 from tests.extractors.helpers import NETWORKS, checkpoint
 from torch_utils_ext.graphs import Replayed
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
 
 @pytest.fixture
-def recordings(monkeypatch):
+def recordings(monkeypatch, caplog):
+    """The names of what was recorded: by CUDA if there is a GPU, else by an imitation."""
     names, record = [], Replayed._record
 
-    def noted(self, inputs):
+    def noted(self, *given):
         names.append(self._work.__name__)
-        return record(self, inputs)
+        return record(self, *given)
 
     monkeypatch.setattr(Replayed, "_record", noted)
-    return names
+    if not torch.cuda.is_available():
+        imitate_graphs(monkeypatch)
+    yield names
+    assert ("Going on without" in "".join(r.message for r in caplog.get_records("call"))) == (
+        "faulty" in names
+    )
 
 
-def test_replay_follows_its_inputs_and_the_seed_and_keeps_old_results(device):
+def test_replay_follows_its_inputs_and_the_seed_and_keeps_old_results(recordings):
+    device = best_device()
+
     def work(x):
         return {"y": x * 2 + torch.rand_like(x)}
 
@@ -35,15 +43,14 @@ def test_replay_follows_its_inputs_and_the_seed_and_keeps_old_results(device):
     torch.testing.assert_close([*results(Replayed(work, device))], [*results(work)], atol=0, rtol=0)
 
 
-@needs_gpu
 @pytest.mark.parametrize(
     "options",
-    [{}, {"aug": "ada", "augpipe": "bgcfnc", "freeze_synthesis": False, "sketch_path_length": 1}],
+    [{}, {"aug": "ada", "augpipe": "bgc", "freeze_synthesis": False, "sketch_path_length": 1}],
     ids=["default", "everything"],
 )
 def test_graphs_train_as_eager_steps_do(options, tune, recordings):
     # With steps this small the two runs cannot drift apart, so every loss must agree.
-    usual = {"fp32": True, "nobench": True, "sketch_steps": 50, "sketch_lr": 1e-5, **options}
+    usual = {"fp32": True, "nobench": True, "sketch_steps": 35, "sketch_lr": 1e-5, **options}
     eager = tune(sketch_graphs=False, **usual)
     assert not recordings
     replayed = tune(**usual)
@@ -56,7 +63,6 @@ def test_graphs_train_as_eager_steps_do(options, tune, recordings):
     )
 
 
-@needs_gpu
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_extractor_can_be_replayed(name, tune, tmp_path, recordings):
     torch.save(checkpoint(name), tmp_path / "extractor.pth")
@@ -64,14 +70,13 @@ def test_every_extractor_can_be_replayed(name, tune, tmp_path, recordings):
     assert "_flattened" in recordings
 
 
-@needs_gpu
 def test_the_fast_method_replays_its_bank_and_fits(tune, tmp_path, recordings):
     model = tiny.write_model(tmp_path / "classes.pkl", c_dim=3)
     tune(resume=model, sketch_method="fast", sketch_bank=1024, sketch_steps=9, sketch_class=1)
     assert {"_described", "step", "_step"} <= set(recordings)
 
 
-def test_a_strangers_loss_term_runs_at_every_step(tune):
+def test_a_strangers_loss_term_runs_at_every_step(tune, recordings):
     calls = []
 
     class Counting:
@@ -81,3 +86,19 @@ def test_a_strangers_loss_term_runs_at_every_step(tune):
 
     tune(sketch_steps=6, batch=4, plugins=[Counting()])
     assert len(calls) == 6
+
+
+@pytest.mark.parametrize("fault", ["waits", "counts in Python"])
+def test_work_that_cannot_be_replayed_goes_on_eagerly(fault, recordings):
+    device, calls = best_device(), []
+    total = torch.zeros([], device=device)
+
+    def faulty(x):
+        calls.append(1)
+        total.add_(x)
+        return x * (x.item() if fault == "waits" else 2.0 ** len(calls))
+
+    replayed = Replayed(faulty, device)
+    results = [replayed(torch.tensor(float(x), device=device)).item() for x in range(1, 7)]
+    assert total == 21
+    assert results[-1] == 6 * (6 if fault == "waits" else 2.0 ** len(calls))

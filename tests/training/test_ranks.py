@@ -12,7 +12,7 @@ import torch
 from sketch_plugin import UserError, hookimpl, ranks
 from sketch_plugin.training.paper import paper_method
 from tests import tiny
-from torch_utils_ext.networks import Discriminator
+from torch_utils_ext.networks import Discriminator, Generator
 from torch_utils_ext.pickles import Snapshot
 
 pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
@@ -54,7 +54,7 @@ def test_ranks_stay_identical_and_one_run_is_written(tune, tmp_path):
 
 def test_two_ranks_agree_with_one_process(tune, tmp_path):
     """Noise, augmentation and minibatch statistics are each rank's own, so this model has none."""
-    generator = tiny.networks(use_noise=False)[0]
+    generator = Generator(8, 0, 12, tiny.SIZE, 3, None, {"channel_max": 16, "use_noise": False})
     critic = Discriminator(
         0, tiny.SIZE, 3, "resnet", 128, 16, epilogue_kwargs={"mbstd_num_channels": 0}
     )

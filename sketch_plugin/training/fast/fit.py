@@ -47,7 +47,7 @@ class Fit:
         replayed: Replayer,
     ) -> None:
         self.mapping, self.source, self.chosen = mapping, source, chosen
-        self.one_class, self._replayed = one_class, replayed(self._step)
+        self.one_class = one_class
         self.balance = chosen.surrogate.balance(_SCORE_WEIGHT)
         self.targets = self._place(chosen.w, chosen.labels)
         self.mean = chosen.w.mean(0)
@@ -59,6 +59,7 @@ class Fit:
         # The label embedding stays: stored at another scale, it would need a rate of its own.
         layers = [layer for name, layer in mapping.named_children() if name != "embed"]
         self.adam = Adam(nn.ModuleList(layers).requires_grad_(True).parameters(), (0.9, 0.99))
+        self._replayed = replayed(self._step)
         size = (mapping.w_dim / _REFERENCE_WIDTH) ** 0.5 * max(len(layers) / _REFERENCE_DEPTH, 1)
         peak_lr = _PEAK_LR / size / cast(Dense, layers[0]).bias_gain
         self._rates = peak_lr * one_cycle(steps, self.mean.device)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from sketch_plugin.matching.bank import CHUNK, Bank, Samples
+from sketch_plugin.matching.bank import MOST_ROUNDS, Bank, Samples, round_size
 from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.matcher import Matcher
 from sketch_plugin.training.fast.fit import Chosen, Fit
@@ -22,7 +22,7 @@ _POOL, _POOL_BATCH = 131072, 4096
 _CUT_RANGE = 0.4
 # Fewer matches than either of these, at the middle strength, are too few to learn from.
 _RARE_SHARE, _RARE_COUNT = 0.02, 96
-_MOST_ROUNDS, _ROUND_STEPS = 3, 150
+_ROUND_STEPS = 150
 _FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
 _COLOUR_SHARE = 0.15
 
@@ -80,17 +80,20 @@ class Search:
     def run(self, mapping: Mapping) -> Chosen:
         """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
         latest, masses = self.seen, self.matcher.masses
-        count = max(len(latest.w) // 8, CHUNK)
-        for number in range(_MOST_ROUNDS + 1):
+        count = round_size(len(latest.w))
+        for number in range(MOST_ROUNDS + 1):
             shares = self._matching_shares(latest, self.strength)
             logger.info("Matches: %.1f%% of %d samples.", 100 * (shares @ masses), len(latest.w))
             chosen = self._choose(mapping, shares, number)
-            rare = self._matching_shares(latest, 0.5) < max(
-                _RARE_SHARE, _RARE_COUNT / len(latest.w)
-            )
+            matches = self._matching_shares(self.seen, 0.5) * len(self.seen.w)
+            rare = (self._matching_shares(latest, 0.5) < _RARE_SHARE) | (matches < _RARE_COUNT)
             # A stray sketch, with its small share of the model, is not worth the wait.
-            if number == _MOST_ROUNDS or masses[rare].sum() < 0.25:
+            if number == MOST_ROUNDS or masses[rare].sum() < 0.25:
                 break
+            logger.info(
+                "Few matches: rendering %d more samples, round %d of at most %d.",
+                *(count, number + 1, MOST_ROUNDS),
+            )
             fit = self.fit(mapping, chosen, _ROUND_STEPS)
             for step in range(_ROUND_STEPS):
                 fit.step(step)
