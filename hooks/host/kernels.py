@@ -16,7 +16,7 @@ from torch_utils_ext.ops import bias_act as fused_bias_act
 from torch_utils_ext.ops.fir import Resampling, factors, resample
 from torch_utils_ext.ops.selfcheck import trusted
 
-_SLOPES = {"linear": 1.0, "relu": 0.0, "lrelu": None}
+_SLOPES = {"linear": 1.0, "relu": 0.0, "lrelu": 0.2}
 _MOST_LANES, _MOST_TAPS = 16, 16
 
 
@@ -38,10 +38,9 @@ def serve_bias_act(host: ModuleType) -> None:
         clamp: float | None = None,
         impl: str = "cuda",
     ) -> Tensor:
-        usual = host.activation_funcs[act]
         if impl == "cuda" and act in _SLOPES and dim == 1 and x.ndim in (2, 4) and x.numel():
-            slope = _SLOPES[act] if act != "lrelu" else usual.def_alpha if alpha is None else alpha
-            factor = usual.def_gain if gain is None else gain
+            slope = alpha if act == "lrelu" and alpha is not None else _SLOPES[act]
+            factor = host.activation_funcs[act].def_gain if gain is None else gain
             if b is None and (slope, factor, clamp) == (1, 1, None):
                 return x
             packed, bias = _packed(x, b)

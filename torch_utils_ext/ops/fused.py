@@ -95,7 +95,7 @@ class FusedOps(Ops):
             return fir(x, taps, up, down, pad, gain)
         return super().fir(x, taps, up, down, pad, gain)
 
-    def between(self, x: Tensor, taps: Tensor, *rest: Any) -> Tensor:  # type: ignore[override]
+    def between(self, x: Tensor, taps: Tensor, *rest: Any) -> Tensor:
         tensors = [value for value in (x, *rest) if isinstance(value, Tensor)]
         trains = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
         fits = not trains and factors(taps) is not None

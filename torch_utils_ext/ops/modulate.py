@@ -37,7 +37,7 @@ class _Backward(torch.autograd.Function):
     def forward(ctx: Any, dy: Tensor, x: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
         ctx.save_for_backward(dy, x, scale)
         dx, parts = torch.empty_like(x), k.partial_sums(x)
-        fields = [dy, x, scale, dx, parts, k.pixels(x)]
+        fields: list[k.Field] = [dy, x, scale, dx, parts, k.pixels(x)]
         k.launch("modulate_backward", k.run_grid(x, sums=True), fields)
         return dx, parts.sum(1)
 
