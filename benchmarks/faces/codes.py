@@ -38,7 +38,7 @@ def main(train: str, test: str, steps: int, **options) -> None:
         sized = replace(shape, code_size=code_size)
         networks = common.fresh(Encoders(sized), InkDecoders(sized))
         stage = EmbeddingStage(*networks)
-        for _ in practise(stage, complete, Allowance(0, steps), 2 * settings.lr, seed=0):
+        for _ in practise(stage, complete, Allowance(0, steps), settings.lr, seed=0):
             pass
         for network in networks:
             network.eval()

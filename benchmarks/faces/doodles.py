@@ -17,11 +17,17 @@ class Doodle:
         mouth = complex(rng.normal(0, 0.12 if self.crude else 0.04), drop)
         self.landmarks = np.array([-0.5 - tilt * 1j, 0.5 + tilt * 1j, mouth])
         self._eyes()
+        eye_strokes = len(self.strokes)
         self._mouth(mouth)
+        eyes = self.strokes[:eye_strokes]
+        self.parts = [eyes, eyes[: eye_strokes // 2], self.strokes[eye_strokes:]]
+        """What a drawing may hold that is too little to place."""
         if self.chance(0.4 if self.crude else 0.95):
             self._nose(drop)
         if self.chance(0.92):
+            features = len(self.strokes)
             self._head(drop)
+            self.parts.append(self.strokes[features:])
         if not self.crude and self.chance(0.5):
             self.scribble(0.5j, 1.3, rng.integers(40), 0.3)
 
@@ -139,9 +145,10 @@ class Doodle:
 def draw(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
     """uint8 ink [size, size], and landmarks [3, 2] in the unit square, or NaN if it is no face."""
     doodle = Doodle(rng)
-    if doodle.chance(0.05):
-        doodle.strokes = doodle.strokes[: rng.integers(2)]
-        doodle.scribble(0.5j, 1.3, rng.integers(1, 20), rng.uniform(0.3, 2))
+    if doodle.chance(0.12):
+        doodle.strokes = doodle.parts[rng.integers(len(doodle.parts))]
+        if doodle.chance(0.3):
+            doodle.scribble(0.5j, 1.3, rng.integers(1, 20), rng.uniform(0.3, 2))
         doodle.landmarks *= np.nan
     points = np.concatenate([*doodle.strokes, doodle.landmarks])
     for _ in range(3):

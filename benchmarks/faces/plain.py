@@ -5,8 +5,16 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks.faces import common
-from sketch_plugin.faces.networks import Discriminator, Synthesis
+from sketch_plugin.faces.networks import Discriminator, Synthesis, wash
 from sketch_plugin.faces.stages import Allowance, PhotoStage, practise
+
+
+class Joined(torch.nn.Module):
+    """In place of the feature mapping: the sketch itself, with the same colours to go by."""
+
+    def forward(self, sketches: torch.Tensor, tones: torch.Tensor) -> torch.Tensor:
+        joined = torch.cat([sketches, wash(tones, sketches.shape[-1])], 1)
+        return joined.contiguous(memory_format=torch.channels_last)
 
 
 @click.command(help=__doc__)
@@ -18,9 +26,9 @@ from sketch_plugin.faces.stages import Allowance, PhotoStage, practise
 def main(train: str, out: str, **options) -> None:
     torch.manual_seed(0)
     settings, shape, pairs = common.training_set(train, **options)
-    synthesis, discriminator = common.fresh(Synthesis(shape, 1), Discriminator(shape, 1))
+    synthesis, discriminator = common.fresh(Synthesis(shape, 4), Discriminator(shape, 4))
     stage = PhotoStage(
-        lambda batch: batch.rough, torch.nn.Identity(), synthesis, discriminator, settings.likeness
+        lambda batch: batch.rough, Joined(), synthesis, discriminator, settings.likeness
     )
     batches = common.batches(pairs, shape, settings.batch)
     allowance = Allowance(60 * settings.minutes)

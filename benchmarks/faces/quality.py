@@ -16,6 +16,7 @@ from torch import Tensor
 from torchvision.models import resnet18
 
 from benchmarks.faces import common
+from benchmarks.faces.plain import Joined
 from benchmarks.faces.sketches import clumsy_copies, controls
 from sketch_plugin.faces import FaceModel
 from sketch_plugin.faces.drawing import Artist
@@ -40,6 +41,16 @@ def _features(weights: Path, device: torch.device) -> Callable[[Tensor], Tensor]
         return in_batches(network, F.interpolate(photos, 128, mode="bilinear"), 128).cpu()
 
     return of
+
+
+def _plain(weights: str, model: FaceModel) -> Callable[[Tensor], Tensor]:
+    network = Synthesis(model.shape, 4).to(model.device).eval()
+    network.load_state_dict(load_file(weights))
+
+    def photos(sketches: Tensor) -> Tensor:
+        return network(Joined()(sketches, model.bank.tones_for(model.encode(sketches)))).cpu()
+
+    return lambda sketches: in_batches(photos, sketches.to(model.device), model.size)
 
 
 @click.command(help=__doc__)
@@ -69,11 +80,7 @@ def main(model_file: str, prepared: Path, name: str, outdir: Path, plain: str, m
     methods["K = 10, sliders at 0.5"] = partial(model.photo, sliders=0.5)
     methods |= {f"K = {k}": partial(model.photo, sliders=1, neighbours=k) for k in (1, 3, 10, 30)}
     if plain:
-        network = Synthesis(model.shape, 1).to(model.device).eval()
-        network.load_state_dict(load_file(plain))
-        methods["Plain network"] = lambda x: in_batches(
-            network, x.to(model.device), model.size
-        ).cpu()
+        methods["Plain network"] = _plain(plain, model)
 
     features = _features(prepared / "resnet18.safetensors", model.device)
     real, rows = features(to_signed(test.photos)), {}

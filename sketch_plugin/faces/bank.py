@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sketch_plugin.faces.layout import Layout, Window
 from sketch_plugin.faces.projection import blend_weights, gathered, nearest
+from sketch_plugin.faces.settings import NEIGHBOURS
 
 # A guide is soft, and at 512 px the paper's bank would need 6 GB of components.
 _LARGEST_SHADOW = 128
@@ -43,6 +44,8 @@ class Bank:
     """The training photos' paths within their set."""
     codes: Tensor
     """float32 [M, 5, code size], on the networks' device."""
+    tones: Tensor
+    """[M, 3, 2, 2], on that device too: each photo's colours."""
     ink: Tensor
     """uint8 [M, pixels] on the CPU: each face's five components, decoded once for all shadows."""
 
@@ -51,7 +54,15 @@ class Bank:
 
     def subset(self, rows: Sequence[int]) -> "Bank":
         rows = list(rows)
-        return Bank(tuple(self.names[row] for row in rows), self.codes[rows], self.ink[rows])
+        names = tuple(self.names[row] for row in rows)
+        return Bank(names, self.codes[rows], self.tones[rows], self.ink[rows])
+
+    def tones_for(self, codes: Tensor) -> Tensor:
+        """Mostly those of the few faces whose remainder is likest: all ten would blend to beige."""
+        codes, bank = codes[:, :1], self.codes[:, :1]
+        indices = nearest(codes, bank, NEIGHBOURS)
+        weights = F.normalize(blend_weights(codes, gathered(bank, indices)).relu() ** 3, 1, 2)
+        return torch.einsum("npk,npkchw->nchw", weights, self.tones[indices])
 
     def shadow(self, codes: Tensor, layout: Layout, neighbours: int) -> Tensor:
         """Ink [N, 1, S, S] in [0, 1] on the CPU: the neighbours, each as dark as its weight."""

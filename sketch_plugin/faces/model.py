@@ -28,7 +28,7 @@ from sketch_plugin.faces.networks import (
     place_on,
 )
 from sketch_plugin.faces.projection import project
-from sketch_plugin.faces.settings import DEFAULT_SLIDER, NEIGHBOURS
+from sketch_plugin.faces.settings import DEFAULT_SLIDER, NEIGHBOURS, SIZES
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sketches import Drawing, render
 
@@ -81,10 +81,11 @@ class FaceModel:
     def load(cls, path: str | Path, device: torch.device | None = None) -> "FaceModel":
         """On the best device unless one is given. A file that is no model is a `UserError`."""
         with model_file.reading(Path(path)) as (about, tensors):
-            layout = Layout.scaled(about["windows"], about["size"])
+            layout = Layout.scaled(about["windows"], SIZES[SIZES.index(about["size"])])
             shape = Architecture(layout, about["width"], about["code_size"])
             names = tuple(map(str, about["names"]))
             codes = tensors.pop("bank.codes").view(len(names), len(COMPONENTS), shape.code_size)
+            tones = tensors.pop("bank.tones").view(len(names), 3, 2, 2)
             ink = tensors.pop("bank.ink").view(len(names), shadow_pixels(layout))
             with torch.device("meta"):
                 networks = FaceNetworks(shape)
@@ -95,7 +96,8 @@ class FaceModel:
                 raise ValueError("no bank, or no pen")
         device = device or best_device()
         place_on(device, [networks.eval().requires_grad_(False)])
-        return cls(shape, networks, Bank(names, codes.to(device), ink), landmarks, stroke_width_px)
+        bank = Bank(names, codes.to(device), tones.to(device), ink)
+        return cls(shape, networks, bank, landmarks, stroke_width_px)
 
     @classmethod
     def untrained(cls, size: int = 32, width: float = 0.125, faces: int = 16) -> "FaceModel":
@@ -106,7 +108,8 @@ class FaceModel:
         place_on(device, [networks])
         codes = torch.randn(faces, len(COMPONENTS), shape.code_size, device=device)
         ink = torch.randint(256, (faces, shadow_pixels(shape.layout)), dtype=torch.uint8)
-        bank = Bank(tuple(f"{face}.png" for face in range(faces)), codes, ink)
+        tones = torch.zeros(faces, 3, 2, 2, device=device)
+        bank = Bank(tuple(f"{face}.png" for face in range(faces)), codes, tones, ink)
         return cls(shape, networks, bank, PAPER_LANDMARKS, 1.5)
 
     def save(self, path: str | Path) -> None:
@@ -119,7 +122,7 @@ class FaceModel:
             "stroke_width_px": self.stroke_width_px,
             "names": self.bank.names,
         }
-        bank = {"bank.codes": self.bank.codes, "bank.ink": self.bank.ink}
+        bank = {f"bank.{name}": getattr(self.bank, name) for name in ("codes", "tones", "ink")}
         model_file.write(Path(path), about, self.networks.state_dict() | bank)
 
     def limited(self, patterns: Sequence[str] = (), count: int | None = None) -> "FaceModel":
@@ -178,17 +181,23 @@ class FaceModel:
         projected = [project(some, self.bank.codes, neighbours) for some in codes.split(256)]
         return codes.lerp(torch.cat(projected), shares)
 
-    def synthesise(self, codes: Tensor) -> Tensor:
-        mapping, synthesis = self.networks.mapping, self.networks.synthesis
-        return in_batches(lambda some: synthesis(mapping(some)).cpu(), codes, self.size)
+    def synthesise(self, codes: Tensor, tones: Tensor | None = None) -> Tensor:
+        """`tones` [N, 3, 2, 2] colour each photo's quarters. By default the bank supplies them."""
+
+        def photos(rows: Tensor) -> Tensor:
+            colours = self.bank.tones_for(codes[rows]) if tones is None else tones[rows]
+            return self.networks.synthesis(self.networks.mapping(codes[rows], colours)).cpu()
+
+        return in_batches(photos, torch.arange(len(codes), device=self.device), self.size)
 
     def shadow_of(self, codes: Tensor, neighbours: int = NEIGHBOURS) -> Tensor:
         return 1 - 2 * _SHADOW_DARKNESS * self.bank.shadow(codes, self.shape.layout, neighbours)
 
     def morph(self, first: Tensor, second: Tensor, frames: int) -> Tensor:
         """Photos along the straight line between two faces' codes [5, code size], ends included."""
-        shares = torch.linspace(0, 1, frames, device=self.device)
-        return self.synthesise(first.lerp(second, shares[:, None, None]))
+        shares = torch.linspace(0, 1, frames, device=self.device)[:, None, None]
+        start, end = self.bank.tones_for(torch.stack([first, second]))
+        return self.synthesise(first.lerp(second, shares), start.lerp(end, shares[..., None]))
 
     def mix(self, base: Tensor, donors: Mapping[str, Tensor]) -> Tensor:
         """The photo of one face's codes, with each named component from another face's."""

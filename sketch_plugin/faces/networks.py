@@ -2,6 +2,7 @@
 
 At 512 px and width 1 the layers have the supplement's shapes. Borders are padded with zeros, not
 reflected: torch's reflection leaves the channels-last layout, which costs two copies a layer.
+Other departures are noted where they are made.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -70,8 +71,8 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, side: int, levels: Sequence[int], code_size: int, outputs: int) -> None:
         super().__init__()
-        self._side = side >> (len(levels) - 1)
-        self.linear = nn.Linear(code_size, levels[-1] * self._side**2)
+        self.side = side >> (len(levels) - 1)
+        self.linear = nn.Linear(code_size, levels[-1] * self.side**2)
         self.layers = nn.Sequential(Residual(levels[-1]))
         for deep, shallow in pairwise(reversed(levels)):
             self.layers.append(_block(nn.ConvTranspose2d(deep, shallow, 4, 2, 1)))
@@ -79,7 +80,7 @@ class Decoder(nn.Module):
         self.layers.append(nn.Conv2d(levels[0], outputs, 5, 1, 2))
 
     def forward(self, codes: Tensor) -> Tensor:
-        seed = self.linear(codes).unflatten(1, (self._side, self._side, -1))
+        seed = self.linear(codes).unflatten(1, (self.side, self.side, -1))
         return self.layers(seed.permute(0, 3, 1, 2))
 
 
@@ -133,41 +134,66 @@ class InkDecoders(Decoders):
         super().__init__(shape, _EMBEDDING, 1)
 
 
-class FeatureMapping(nn.Module):
-    """Codes to one merged map [N, 32, S, S]."""
+def tones_of(photos: Tensor) -> Tensor:
+    """[N, 3, 2, 2]: the mean colour of each quarter.
 
-    mean: Tensor
-    spread: Tensor
+    Lines say nothing of colour and light. Left to guess them, as in the paper, the generator
+    spends its gradients on that noise, and gives every face the same skin.
+    """
+    return F.avg_pool2d(photos, photos.shape[-1] // 2)
+
+
+def wash(tones: Tensor, size: int) -> Tensor:
+    return F.interpolate(tones, size, mode="bilinear").contiguous(memory_format=torch.channels_last)
+
+
+class FeatureMapping(nn.Module):
+    """Codes and `tones_of` a photo to one merged map [N, 32, S, S]."""
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self._layout = shape.layout
         self.decoders = Decoders(shape, _MAPPING, FEATURE_CHANNELS)
-        self.register_buffer("mean", torch.zeros(len(COMPONENTS), shape.code_size))
-        self.register_buffer("spread", torch.ones(len(COMPONENTS), 1))
+        self.tint = nn.Conv2d(3, FEATURE_CHANNELS, 1)
 
-    def standardise(self, codes: Tensor) -> None:
-        """Nothing ties an auto-encoder's codes to a centre or a scale, so these give them."""
-        self.mean.copy_(codes.mean(0))
-        self.spread.copy_(codes.var(0).mean(1, keepdim=True).sqrt().clamp(min=1e-6))
+    @torch.no_grad()
+    def start_from(self, trained: InkDecoders) -> None:
+        """Most weights are in the first layers, and the sketch decoders' already lay a code out."""
+        for ours, theirs in zip(self.decoders, trained, strict=True):
+            cells = ours.side**2
+            for own, learned in zip(
+                ours.linear.parameters(), theirs.linear.parameters(), strict=True
+            ):
+                own, learned = own.unflatten(0, (cells, -1)), learned.unflatten(0, (cells, -1))
+                own.copy_(learned[:, torch.arange(own.shape[1]) % learned.shape[1]])
 
-    def forward(self, codes: Tensor) -> Tensor:
-        return self._layout.paste(self.decoders((codes - self.mean) / self.spread))
+    def forward(self, codes: Tensor, tones: Tensor) -> Tensor:
+        return self._layout.paste(self.decoders(codes)) + self.tint(wash(tones, self._layout.size))
 
 
-class Synthesis(nn.Sequential):
+class Synthesis(nn.Module):
     """A map [N, inputs, S, S] to photos [N, 3, S, S] in [-1, 1]."""
 
     def __init__(self, shape: Architecture, inputs: int = FEATURE_CHANNELS) -> None:
+        super().__init__()
         levels = shape.channels(_SYNTHESIS)
-        super().__init__(
-            _block(nn.Conv2d(inputs, levels[0], 7, 1, 3)),
-            *(_block(nn.Conv2d(a, b, 3, 2, 1)) for a, b in pairwise(levels)),
-            *(Residual(levels[-1]) for _ in range(_SYNTHESIS_BLOCKS)),
-            *(_block(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(levels[::-1])),
-            nn.Conv2d(levels[0], 3, 7, 1, 3),
-            nn.Tanh(),
+        self.first = _block(nn.Conv2d(inputs, levels[0], 7, 1, 3))
+        self.downs = nn.ModuleList(_block(nn.Conv2d(a, b, 3, 2, 1)) for a, b in pairwise(levels))
+        self.blocks = nn.Sequential(*(Residual(levels[-1]) for _ in range(_SYNTHESIS_BLOCKS)))
+        self.ups = nn.ModuleList(
+            _block(nn.ConvTranspose2d(a, b, 3, 2, 1, 1)) for a, b in pairwise(levels[::-1])
         )
+        self.last = nn.Conv2d(levels[0], 3, 7, 1, 3)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        # Skips, which the paper lacks: at 64 px its bottleneck has one pixel for an eye.
+        skips = [self.first(maps)]
+        for down in self.downs:
+            skips.append(down(skips[-1]))
+        x = self.blocks(skips.pop())
+        for up in self.ups:
+            x = up(x) + skips.pop()
+        return self.last(x).tanh()
 
 
 class _DiscriminatorUnit(nn.Module):
@@ -207,13 +233,20 @@ class Discriminator(nn.ModuleList):
         return results
 
 
+@torch.no_grad()
 def initialise(networks: Iterable[nn.Module]) -> None:
+    """Starts each network shallow and smooth, from where it learns in minutes and not hours."""
     for layer in (layer for network in networks for layer in network.modules()):
-        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-            # A single channel is ink or a score. Either learns sooner from a start near zero.
-            nn.init.normal_(layer.weight, 0, 0.02 if layer.out_channels > 1 else 0.002)
-        elif isinstance(layer, nn.BatchNorm2d):
-            nn.init.normal_(layer.weight, 1, 0.02)
+        if isinstance(layer, Residual):
+            nn.init.zeros_(list(layer.parameters())[-2])  # the last norm's scale
+        elif isinstance(layer, nn.Conv2d):
+            is_output, is_tint = layer.out_channels <= 3, layer.kernel_size == (1, 1)
+            nn.init.normal_(layer.weight, 0, 0.002 if is_output else 0.7 if is_tint else 0.02)
+        elif isinstance(layer, nn.ConvTranspose2d):
+            # Bilinear enlarging, as independent weights would draw a chequerboard.
+            taps = layer.weight.new_tensor({3: [2, 4, 2], 4: [1, 3, 3, 1]}[layer.kernel_size[0]])
+            mixing = 0.005 * torch.randn_like(layer.weight[..., :1, :1])
+            layer.weight.copy_(mixing * taps * taps[:, None])
 
 
 def place_on(device: torch.device, networks: Iterable[nn.Module]) -> None:

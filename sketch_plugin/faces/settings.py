@@ -25,8 +25,8 @@ class Settings:
     minutes: float = 10
     steps: int = 0
     batch: int = 0
-    lr: float = 0.0008
-    likeness: float = 10
+    lr: float = 0.002
+    likeness: float = 20
     mirror: bool = True
     seed: int = 0
 

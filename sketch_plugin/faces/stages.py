@@ -11,7 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.faces.networks import Discriminator, Encoders, InkDecoders, mixed_precision
+from sketch_plugin.faces.networks import (
+    Discriminator,
+    Encoders,
+    InkDecoders,
+    mixed_precision,
+    place_on,
+    tones_of,
+)
+from sketch_plugin.faces.perceptual import PerceptualLoss
 from sketch_plugin.faces.projection import project
 from sketch_plugin.faces.roughening import Batch
 from sketch_plugin.sampling import derived_seed
@@ -19,6 +27,8 @@ from sketch_plugin.training.adam import Adam
 from torch_utils_ext.graphs import Replayed
 
 _WARM_UP_STEPS = 40
+# The GAN loss comes in over these. At full weight it buries a young generator's face in texture.
+_ADVERSARY_STEPS = 1500
 _GPU_STEPS_BETWEEN_WAITS = 8
 
 
@@ -59,9 +69,9 @@ class EmbeddingStage(Stage):
 
 
 class PhotoStage(Stage):
-    """Least-squares GAN, with L1 distances in pixels and in the discriminator's layers."""
+    """Least-squares GAN, with L1 distances in pixels, the discriminator's layers and a ResNet's."""
 
-    losses = ("pixels", "features", "generator", "discriminator")
+    losses = ("pixels", "features", "perceptual", "generator", "discriminator")
 
     def __init__(
         self,
@@ -74,15 +84,18 @@ class PhotoStage(Stage):
         self._inputs, self._likeness = inputs, likeness
         self._mapping, self._synthesis = mapping.train(), synthesis.train()
         self._discriminator = discriminator.train()
+        self._perceptual = PerceptualLoss()
+        place_on(next(synthesis.parameters()).device, [self._perceptual])
         sides = [*mapping.parameters(), *synthesis.parameters()], discriminator.parameters()
         self.optimisers = [Adam(weights, (0.5, 0.999)) for weights in sides]
 
     def step(self, batch: Batch, lr: Tensor) -> Tensor:
         inputs = self._inputs(batch)
         with mixed_precision(inputs.device):
-            condition = self._mapping(inputs)
+            condition = self._mapping(inputs, tones_of(batch.photos))
             photos = self._synthesis(condition)
             scales = self._discriminator(condition.detach(), batch.photos, photos)
+            perceptual = self._perceptual(photos, batch.photos)
         distances, fooling, judging = [], [], []
         for real, fake in scales:
             layers = zip(real[:-1], fake[:-1], strict=True)
@@ -93,12 +106,13 @@ class PhotoStage(Stage):
         pixels, features = F.l1_loss(photos.float(), batch.photos), torch.stack(distances).mean()
         generator, discriminator = torch.stack(fooling).sum(), torch.stack(judging).sum()
         # One pass through the discriminator serves both sides.
-        total = generator + self._likeness * (pixels + features)
+        ramp = (self.optimisers[0].state_dict()["steps"][0] / _ADVERSARY_STEPS).clamp(max=1)
+        total = ramp * generator + self._likeness * (pixels + features + 2 * perceptual)
         total.backward(inputs=self.optimisers[0].weights, retain_graph=True)
         discriminator.backward(inputs=self.optimisers[1].weights)
         for optimiser in self.optimisers:
             optimiser.step(lr)
-        return torch.stack([pixels, features, generator, discriminator]).detach()
+        return torch.stack([pixels, features, perceptual, generator, discriminator]).detach()
 
 
 def partly_projected(encoders: Encoders, bank: Tensor) -> Callable[[Batch], Tensor]:

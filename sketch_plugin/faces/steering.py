@@ -25,6 +25,7 @@ from torch_utils_ext.networks import Generator
 
 _DIRECTIONS = 40  # of each component's code: the rest is mostly the extractor's noise
 _RIDGE = 0.05
+_MOST_DEVIATIONS = 2.5
 _ROUNDS = 3
 
 
@@ -34,12 +35,15 @@ class Steering:
     ) -> None:
         """The fit renders `samples` faces, once: it is cached."""
         self._model, self._generator, self._extractor = model, generator, extractor
-        digest = hashlib.sha256(repr((samples, model.shape, model.landmarks)).encode())
+        digest = hashlib.sha256(
+            repr((samples, model.shape, model.landmarks, _DIRECTIONS, _RIDGE)).encode()
+        )
         for module in (model.networks.encoders, generator, extractor):
             for part in _fingerprint(module):
                 digest.update(part)
         fit = ChunkCache(f"face-{digest.hexdigest()[:32]}").get(0, lambda: self._fit(samples))
-        self._frame, self._to_w = fit["frame"], fit["to_w"].to(device_of(generator))
+        self._frame, self._mean = fit["frame"], fit["mean"]
+        self._whitening, self._slopes = fit["whitening"], fit["slopes"].to(device_of(generator))
 
     def _sketches(self, ws: Tensor) -> Tensor:
         photos = generated_photos(self._generator, ws, self._model.size)
@@ -65,13 +69,20 @@ class Steering:
         inputs = parts.transpose(0, 1).flatten(1) @ whitening
         gram = inputs.T @ inputs / samples + _RIDGE * torch.eye(inputs.shape[1])
         slopes = torch.linalg.solve(gram, inputs.T @ ws.cpu().double() / samples)
-        return {"frame": frame, "to_w": (whitening @ slopes).float()}
+        fit = {"frame": frame, "mean": codes.mean(0), "whitening": whitening, "slopes": slopes}
+        return {name: values.float() for name, values in fit.items()}
+
+    def _whitened(self, codes: Tensor) -> Tensor:
+        """A drawing can lie far outside the generator's faces, where the map means nothing."""
+        deviations = (codes.cpu() - self._mean).flatten(-2) @ self._whitening
+        return deviations.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).to(self._slopes.device)
 
     @torch.no_grad()
     def steer(self, codes: Tensor, ws: Tensor) -> Tensor:
         """Each of `ws` [N, w_dim], moved to draw the face of `codes` [5, code size]."""
         for _ in range(_ROUNDS):
-            ws = ws + (codes - self._codes(ws, self._frame)).flatten(1).to(ws.device) @ self._to_w
+            own = self._codes(ws, self._frame)
+            ws = ws + (self._whitened(codes) - self._whitened(own)) @ self._slopes
         return ws
 
     @torch.no_grad()

@@ -27,6 +27,7 @@ from sketch_plugin.faces.networks import (
     initialise,
     mixed_precision,
     place_on,
+    tones_of,
 )
 from sketch_plugin.faces.pairs import Pairs, load_pairs, sketches_of
 from sketch_plugin.faces.roughening import random_batch
@@ -80,9 +81,9 @@ def train(out: Path, settings: Settings, overwrite: bool = False) -> FaceModel:
             options = json.dumps(asdict(settings), indent=2)
             write_atomically(directory.path / "training_options.json", options.encode())
             save_png(windows.picture(legible, layout, landmarks), directory.path / "windows.png")
-            logger.info(
-                "Training on %d faces of %d; the rest draw too faintly.", len(legible), count
-            )
+            if len(legible) < count:
+                logger.info("Leaving out %d faces that draw too faintly.", count - len(legible))
+            logger.info("Training on %d faces.", len(legible))
             logger.info("Check the windows in %s", directory.path / "windows.png")
             shape = Architecture(layout, settings.width, settings.code_size)
             trainer = _Trainer(settings, shape, legible, directory, checksum, state)
@@ -163,9 +164,10 @@ class _Trainer:
         networks, settings = self.networks, self.settings
         if self.first_stage == 0:
             stage = EmbeddingStage(networks.encoders, self.decoders)
-            self._practise(0, "Components", stage, 2 * settings.batch, 2 * settings.lr)
+            self._practise(0, "Components", stage, 2 * settings.batch, settings.lr)
         bank = self._bank()
-        networks.mapping.standardise(bank.codes)
+        if not self.allowances[1].steps:
+            networks.mapping.start_from(self.decoders)
         inputs = partly_projected(networks.encoders, bank.codes)
         parts = networks.mapping, networks.synthesis, self.discriminator
         model = FaceModel(self.shape, networks, bank, landmarks, self.pairs.stroke_width_px)
@@ -188,9 +190,12 @@ class _Trainer:
             return packed_ink(self.decoders(codes), self.shape.layout).cpu()
 
         self.all.eval()
+        size = self.settings.size
         with mixed_precision(self.device):
-            codes = in_batches(encoded, self.pairs.strokes, self.settings.size)
-            return Bank(self.pairs.names, codes, in_batches(decoded, codes, self.settings.size))
+            codes = in_batches(encoded, self.pairs.strokes, size)
+            ink = in_batches(decoded, codes, size)
+        tones = in_batches(lambda some: tones_of(to_signed(some)), self.pairs.photos, size)
+        return Bank(self.pairs.names, codes, tones, ink)
 
     def _practise(
         self,
