@@ -1,13 +1,15 @@
 """The built-in subcommands that need no checkout. Each is a thin call into the library."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from sketch_plugin.errors import UserError
 from sketch_plugin.hookspecs import hookimpl
-from sketch_plugin.plugins import load_plugins
+from sketch_plugin.plugins import survey_plugins
 from sketch_plugin.training import api
 from sketch_plugin.training.config import TrainConfig, builtin_options
 from sketch_plugin.training.options import all_options, typed_options
@@ -23,8 +25,9 @@ _PRETRAIN_OPTIONS = {
 @hookimpl
 def sketchgan_commands() -> list[click.Command]:
     # Built here, not on import: other plugins' options are known only once all have loaded.
-    command = click.command("train", params=list(all_options(load_plugins())))(train)
-    return [command, pretrain, sketch, demo]
+    working, _ = survey_plugins()
+    command = click.command("train", params=list(all_options(working)))(train)
+    return [command, pretrain, sketch, demo, doctor]
 
 
 @click.pass_context
@@ -100,3 +103,27 @@ def demo(outdir: Path, **options: Any) -> None:
     from sketch_plugin.demo import run_demo
 
     click.echo(f"Sketches, before and after: {run_demo(outdir, **options)}")
+
+
+@click.command()
+@click.argument("checkout", required=False, type=_PATH)
+def doctor(checkout: Path | None) -> None:
+    """Check versions, device, kernels, cache and plugins.
+
+    With CHECKOUT, also say what that checkout needs; none of its code is run. The exit status is 1
+    if there is a fault.
+    """
+    from sketch_plugin.doctor import CHECKS, findings
+
+    from .host.needs import checkout_needs
+
+    checks = CHECKS | ({"Checkout": partial(checkout_needs, checkout)} if checkout else {})
+    faults = 0
+    for title, check in checks.items():
+        click.echo(title)
+        for level, text in findings(check):
+            click.echo(f"  {level:5}  {text}")
+            faults += level == "FAULT"
+    if faults:
+        raise UserError("start with the first FAULT above; any others may follow from it")
+    click.echo("No faults.")

@@ -5,23 +5,31 @@ from typing import Any
 
 import click
 
-from sketch_plugin.errors import reported_plainly
-from sketch_plugin.plugins import load_plugins
+from sketch_plugin.errors import UserError, reported_plainly
+from sketch_plugin.plugins import survey_plugins
+from sketch_plugin.quick_start import import_torch_quickly
 
 
 class _PluginGroup(click.Group):
     @cached_property
-    def _plugin_commands(self) -> dict[str, click.Command]:
-        lists = reversed(load_plugins().hook.sketchgan_commands())
-        return {str(command.name): command for commands in lists for command in commands}
+    def _survey(self) -> tuple[dict[str, click.Command], list[UserError]]:
+        manager, faults = survey_plugins("sketchgan_commands")
+        lists = reversed(manager.hook.sketchgan_commands())
+        return {str(command.name): command for commands in lists for command in commands}, faults
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self._plugin_commands)
+        commands, _ = self._survey
+        return sorted(commands)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return self._plugin_commands.get(cmd_name)
+        commands, faults = self._survey
+        # The doctor is for just such a case, and reports every fault.
+        if faults and not (cmd_name == "doctor" and cmd_name in commands):
+            raise faults[0]
+        return commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        import_torch_quickly()
         with reported_plainly():
             return super().invoke(ctx)
 

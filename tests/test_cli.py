@@ -8,6 +8,7 @@ from PIL import Image
 from sketch_plugin.cli import main
 from sketch_plugin.demo import BUNDLED_MODEL
 from tests import tiny
+from tests.host.processes import python
 
 
 def sketchgan(*arguments):
@@ -19,6 +20,15 @@ def test_help_lists_the_commands_without_importing_torch():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert {"demo", "install", "pretrain", "run", "sketch", "train"} <= set(result.stdout.split())
     assert " torch\n" not in result.stderr
+
+
+def test_the_collector_rests_while_torch_is_imported_and_no_longer(tmp_path):
+    (tmp_path / "torch.py").write_text("import gc; print(gc.get_threshold()[0])")
+    program = (
+        "import gc; from sketch_plugin.quick_start import import_torch_quickly\n"
+        "gc.set_threshold(123); import_torch_quickly(); import torch; print(gc.get_threshold()[0])"
+    )
+    assert python("-c", program, cwd=tmp_path).split() == ["0", "123"]
 
 
 def test_train_takes_freeze_synthesis_with_and_without_a_value(tiny_model, sketch_folder, tmp_path):

@@ -27,15 +27,13 @@ _ANY_BLOCK = re.compile(
 def install(checkout: Path) -> bool:
     """Returns whether train.py had to change."""
     check_checkout(checkout)
-    train_py = checkout / "train.py"
-    source = _read_without_block(train_py)
-    statements = parse_script(train_py, source)
-    guard_line = statements[find_main_guard(statements)].lineno - 1
-    lines = source.splitlines(keepends=True)
-    line_above = lines[guard_line - 1]
-    newline = line_above.removeprefix(line_above.rstrip(b"\r\n"))
-    lines.insert(guard_line, newline.join(_BLOCK) + newline)
-    return _update(train_py, b"".join(lines))
+    return _update(checkout / "train.py", _read_with_block(checkout / "train.py"))
+
+
+def is_installed(checkout: Path) -> bool:
+    """Whether `install` would leave train.py as it is. Raises where `install` would refuse."""
+    check_checkout(checkout)
+    return read_script(checkout / "train.py") == _read_with_block(checkout / "train.py")
 
 
 def uninstall(checkout: Path) -> bool:
@@ -45,6 +43,17 @@ def uninstall(checkout: Path) -> bool:
         return True
     check_checkout(checkout)
     return False
+
+
+def _read_with_block(train_py: Path) -> bytes:
+    source = _read_without_block(train_py)
+    statements = parse_script(train_py, source)
+    guard_line = statements[find_main_guard(statements)].lineno - 1
+    lines = source.splitlines(keepends=True)
+    line_above = lines[guard_line - 1]
+    newline = line_above.removeprefix(line_above.rstrip(b"\r\n"))
+    lines.insert(guard_line, newline.join(_BLOCK) + newline)
+    return b"".join(lines)
 
 
 def _read_without_block(train_py: Path) -> bytes:
