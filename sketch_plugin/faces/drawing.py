@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +103,7 @@ class Artist:
             raise UserError("morphing takes two faces or more")
         names = [f"frame{frame:04d}" for frame in range((len(faces) - 1) * frames + 1)]
         _check_output(out, names, paths, _VIDEOS)
-        legs = (self.model.morph(*faces[at : at + 2], frames + 1) for at in range(len(faces) - 1))
+        legs = (self.model.morph(first, second, frames + 1) for first, second in pairwise(faces))
         return _save((leg[1:] if at else leg for at, leg in enumerate(legs)), names, out)
 
     def mix(self, base: Path, donors: Mapping[str, Path], out: Path) -> list[Path]:

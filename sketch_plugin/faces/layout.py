@@ -97,7 +97,9 @@ class Layout:
             *corner, share = shares[name]
             side = _side_px(share, size)
             left, top = (round((start + share / 2) * size - side / 2) for start in corner)
-            windows.append(Window(*(min(max(at, 0), size - side) for at in (left, top)), side))
+            windows.append(
+                Window(min(max(left, 0), size - side), min(max(top, 0), size - side), side)
+            )
         return cls(size, tuple(windows))
 
     @property

@@ -160,11 +160,10 @@ class FeatureMapping(nn.Module):
     def start_from(self, trained: InkDecoders) -> None:
         """Most weights are in the first layers, and the sketch decoders' already lay a code out."""
         for ours, theirs in zip(self.decoders, trained, strict=True):
-            cells = ours.side**2
-            for own, learned in zip(
-                ours.linear.parameters(), theirs.linear.parameters(), strict=True
-            ):
-                own, learned = own.unflatten(0, (cells, -1)), learned.unflatten(0, (cells, -1))
+            assert isinstance(ours, Decoder) and isinstance(theirs, Decoder)
+            for name, weight in ours.linear.named_parameters():
+                own = weight.unflatten(0, (ours.side**2, -1))
+                learned = theirs.linear.get_parameter(name).unflatten(0, (ours.side**2, -1))
                 own.copy_(learned[:, torch.arange(own.shape[1]) % learned.shape[1]])
 
     def forward(self, codes: Tensor, tones: Tensor) -> Tensor:

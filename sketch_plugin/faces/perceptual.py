@@ -20,7 +20,8 @@ class PerceptualLoss(nn.Module):
     def forward(self, made: Tensor, true: Tensor) -> Tensor:
         both = (1 - torch.cat([made.float().mean(1, True), true.mean(1, True)], 1)) / 2
         # A random shift, or the network's stride would print a grid on the photos.
-        both, distances = translate(both, 2 / both.shape[-1]), []
+        both = translate(both, 2 / both.shape[-1])
+        distances: list[Tensor] = []
         while not distances or both.shape[-1] >= _COARSEST_PX:
             ours, theirs = self.network(both[:, :1]), self.network(both[:, 1:].detach())
             distances.append((ours - theirs).abs().mean().float() / theirs.mean().float())

@@ -23,10 +23,26 @@ from sketch_plugin.matching.cache import Chunk, ChunkCache
 from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
 from torch_utils_ext.networks import Generator
 
-_DIRECTIONS = 40  # of each component's code: the rest is mostly the extractor's noise
-_RIDGE = 0.05
+_DIRECTIONS = 16  # of each component's code: the rest is mostly the extractor's noise
+_W_DIRECTIONS = 64
+_RIDGE = 0.01  # of the largest variance
 _MOST_DEVIATIONS = 2.5
 _ROUNDS = 3
+
+
+def _whitening(centred: Tensor, most: int) -> Tensor:
+    """To the leading principal components, at unit variance."""
+    variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
+    return directions[:, -most:] / (variances[-most:] + _RIDGE * variances[-1] + 1e-20).sqrt()
+
+
+def _reliable_slopes(inputs: Tensor, ws: Tensor) -> Tensor:
+    """Regression along the canonical correlations that are stronger than chance would give."""
+    count, outputs = len(inputs), ws @ _whitening(ws, _W_DIRECTIONS)
+    joint = _whitening(inputs, inputs.shape[1])  # The components are not independent.
+    left, correlations, right = torch.linalg.svd((inputs @ joint).T @ outputs / count, False)
+    chance = (inputs.shape[1] / count) ** 0.5 + (outputs.shape[1] / count) ** 0.5
+    return joint @ left * (correlations * (correlations > chance)) @ right @ outputs.T @ ws / count
 
 
 class Steering:
@@ -36,7 +52,9 @@ class Steering:
         """The fit renders `samples` faces, once: it is cached."""
         self._model, self._generator, self._extractor = model, generator, extractor
         digest = hashlib.sha256(
-            repr((samples, model.shape, model.landmarks, _DIRECTIONS, _RIDGE)).encode()
+            repr(
+                (samples, model.shape, model.landmarks, _DIRECTIONS, _W_DIRECTIONS, _RIDGE)
+            ).encode()
         )
         for module in (model.networks.encoders, generator, extractor):
             for part in _fingerprint(module):
@@ -62,13 +80,9 @@ class Steering:
         scale, shift = transform(self._model.landmarks, landmarks)
         frame = torch.from_numpy(np.c_[np.diag(scale), scale + 2 * shift - 1]).float()
         codes = torch.cat([self._codes(some, frame).cpu() for some in ws.split(SAMPLE)])
-        parts = (codes - codes.mean(0)).double().transpose(0, 1)
-        variances, directions = torch.linalg.eigh(parts.mT @ parts / samples)
-        spreads = variances[:, None, -_DIRECTIONS:].clamp(min=1e-6 * variances.max() + 1e-20).sqrt()
-        whitening = torch.block_diag(*directions[..., -_DIRECTIONS:] / spreads)
-        inputs = parts.transpose(0, 1).flatten(1) @ whitening
-        gram = inputs.T @ inputs / samples + _RIDGE * torch.eye(inputs.shape[1])
-        slopes = torch.linalg.solve(gram, inputs.T @ ws.cpu().double() / samples)
+        parts, ws = (codes - codes.mean(0)).double(), (ws - ws.mean(0)).cpu().double()
+        whitening = torch.block_diag(*(_whitening(part, _DIRECTIONS) for part in parts.unbind(1)))
+        slopes = _reliable_slopes(parts.flatten(1) @ whitening, ws)
         fit = {"frame": frame, "mean": codes.mean(0), "whitening": whitening, "slopes": slopes}
         return {name: values.float() for name, values in fit.items()}
 
