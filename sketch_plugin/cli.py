@@ -1,5 +1,7 @@
 """The `sketchgan` command. Its subcommands all come from plugins."""
 
+import io
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +10,12 @@ import click
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.plugins import survey_plugins
 from sketch_plugin.quick_start import import_torch_quickly
+
+
+def escape_unprintable_text() -> None:
+    """Redirected output on Windows has a code page, which may lack the letters of a file's name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 class _PluginGroup(click.Group):
@@ -30,6 +38,7 @@ class _PluginGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         import_torch_quickly()
+        escape_unprintable_text()
         with reported_plainly():
             return super().invoke(ctx)
 

@@ -8,7 +8,7 @@ from PIL import Image
 from sketch_plugin.cli import main
 from sketch_plugin.demo import BUNDLED_MODEL
 from tests import tiny
-from tests.host.processes import python
+from tests.host.processes import IMITATION, copy_checkout, python
 
 
 def sketchgan(*arguments):
@@ -29,6 +29,12 @@ def test_the_collector_rests_while_torch_is_imported_and_no_longer(tmp_path):
         "gc.set_threshold(123); import_torch_quickly(); import torch; print(gc.get_threshold()[0])"
     )
     assert python("-c", program, cwd=tmp_path).split() == ["0", "123"]
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    checkout = copy_checkout(IMITATION, tmp_path / "\u732b")
+    printed = python("-m", "sketch_plugin", "install", checkout, PYTHONIOENCODING="cp1252")
+    assert r"\u732b" in printed
 
 
 def test_train_takes_freeze_synthesis_with_and_without_a_value(tiny_model, sketch_folder, tmp_path):
