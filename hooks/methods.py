@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 @hookimpl
 def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
+    from sketch_plugin.metrics.mean_shift import MeanShift, by_chamfer, by_retrieval
     from sketch_plugin.training.fast.method import fast_method
-    from sketch_plugin.training.mean_shift import MeanShift, by_chamfer, by_retrieval
     from sketch_plugin.training.paper import paper_method
 
     return {

@@ -11,7 +11,7 @@ from sketch_plugin.errors import UserError
 from sketch_plugin.hooks.host.install import install
 from sketch_plugin.hooks.host.needs import checkout_needs
 from sketch_plugin.plugins import load_plugins
-from tests.host.processes import IMITATION, copy_checkout, sketchgan
+from tests.host.processes import IMITATION, copy_checkout, python, sketchgan
 
 _HOOK = "from sketch_plugin import hookimpl\n@hookimpl\n"
 BROKEN_PLUGINS = {
@@ -54,6 +54,13 @@ def test_a_broken_plugin_is_named(source, cause, tmp_path, monkeypatch):
 def test_a_broken_plugin_stops_a_command_with_one_line(tmp_path):
     add_plugin(tmp_path, _HOOK + "def sketchgan_commands(): 1 / 0")
     (line,) = sketchgan("demo", status=1, PYTHONPATH=str(tmp_path)).splitlines()
+    assert line.startswith("Error: the plugin mishap failed")
+
+
+def test_a_broken_plugin_stops_train_py_with_one_line(checkout, tmp_path):
+    add_plugin(tmp_path, "import lost_library")
+    install(checkout)
+    (line,) = python(checkout / "train.py", status=1, PYTHONPATH=str(tmp_path)).splitlines()
     assert line.startswith("Error: the plugin mishap failed")
 
 

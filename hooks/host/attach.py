@@ -5,6 +5,9 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from sketch_plugin.cli import escape_unprintable_text
+from sketch_plugin.errors import UserError
+
 from .checkout import TRAINING_SEAMS
 from .cures import apply_cures
 from .patching import patch_on_import
@@ -25,6 +28,7 @@ def attach(namespace: dict[str, Any]) -> None:
     if namespace.get(_ATTACHED):
         return
     namespace[_ATTACHED] = True
+    escape_unprintable_text()
     apply_cures()
     if os.environ.get("SKETCHGAN_HOST_KERNELS") != "0":
         patch_on_import({f"torch_utils.ops.{op}": partial(_serve, op) for op in _OPS})
@@ -35,4 +39,8 @@ def attach(namespace: dict[str, Any]) -> None:
     if namespace.keys() >= TRAINING_SEAMS:
         from .flags import add_flags
 
-        add_flags(namespace)
+        try:
+            add_flags(namespace)
+        except UserError as error:  # A broken plugin. click is not running yet, to show it.
+            error.show()
+            raise SystemExit(error.exit_code) from error

@@ -3,6 +3,7 @@
 import importlib.util
 import zipfile
 from collections.abc import Callable, Mapping
+from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -90,7 +91,9 @@ class HostServices:
             if name in _R1_STATISTICS:
                 critic.report(name, values)
 
-        penalty = loss.StyleGAN2Loss(reals.device, None, None, critic, r1_gamma=gamma)
+        # R1 needs no generator, and forks differ in which of its parts they ask for.
+        parts = {"G", "G_mapping", "G_synthesis"} & signature(loss.StyleGAN2Loss).parameters.keys()
+        penalty = loss.StyleGAN2Loss(reals.device, **dict.fromkeys(parts), D=critic, r1_gamma=gamma)
         # The host reports under one global name, which would mix the two critics.
         with patch.object(loss, "training_stats", SimpleNamespace(report=report)):
             penalty.accumulate_gradients("Dreg", reals, labels, None, None, True, gain)

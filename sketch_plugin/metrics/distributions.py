@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sketch_plugin.metrics.libraries import imported
+
 _VALUES_AT_ONCE = 1 << 24
 _KID_SUBSETS, _KID_SUBSET_SIZE = 100, 1000
 
@@ -43,8 +45,7 @@ def frechet_distance(real: Tensor, fake: Tensor) -> float:
 
 def kernel_distance(real: Tensor, fake: Tensor, seed: int = 0) -> float:
     """KID's arithmetic, by clean-fid: the mean over 100 random subsets of up to 1,000."""
-    from cleanfid import fid
-
+    fid = imported("cleanfid.fid", "kid")
     every_subset_is_whole = len(real) == len(fake) <= _KID_SUBSET_SIZE
     subsets = 1 if every_subset_is_whole else _KID_SUBSETS
     before = np.random.get_state()

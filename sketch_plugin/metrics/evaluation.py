@@ -13,6 +13,7 @@ from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.metrics import distributions
 from sketch_plugin.metrics.closeness import SCORES, Closeness
 from sketch_plugin.metrics.features import FeatureNetwork, Inception, NvidiaVgg, load_features
+from sketch_plugin.metrics.libraries import imported
 from sketch_plugin.metrics.path_length import path_lengths, trimmed_mean
 from sketch_plugin.metrics.reals import Reals
 from sketch_plugin.metrics.streams import Sampler, in_batches
@@ -98,6 +99,8 @@ class Evaluation:
         run = None if sketches else RunSketches.beside(model)
         target = sketches or run
         metrics = self.chosen_metrics(model, data is not None, target is not None)
+        if "kid" in metrics:  # So that a broken library shows before the long wait for samples.
+            imported("cleanfid.fid", "kid")
         sampler = self._sampler(model, run.label if run and self.label is None else self.label)
         generator, device = sampler.generator, sampler.device
         size = generator.img_resolution

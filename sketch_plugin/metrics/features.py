@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from sketch_plugin.downloads import fetch
 from sketch_plugin.errors import UserError
+from sketch_plugin.metrics.libraries import imported
 
 INCEPTION_URL: str = inception_url
 VGG_URL = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/vgg16.pt"
@@ -117,8 +118,7 @@ class Timm(FeatureNetwork):
     deviation: Tensor
 
     def __init__(self, name: str, model: str, **options: Any) -> None:
-        import timm
-
+        timm = imported("timm", name)
         super().__init__()
         self.name = name
         try:

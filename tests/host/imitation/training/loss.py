@@ -5,7 +5,8 @@ from torch_utils import training_stats
 
 
 class StyleGAN2Loss:
-    def __init__(self, device, G_mapping, G_synthesis, D, r1_gamma):
+    # `G` is an addition that a well-known fork makes.
+    def __init__(self, device, G, G_mapping, G_synthesis, D, r1_gamma):
         self.judge, self.gamma = D, r1_gamma
 
     def accumulate_gradients(self, phase, photos, labels, z, c, sync, gain):
