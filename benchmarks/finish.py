@@ -8,10 +8,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks.timing import SKETCHGAN, machine, measured
+from benchmarks.timing import SKETCHGAN, machine, measured, write_random_model
 from sketch_plugin.demo import BUNDLED_MODEL, BUNDLED_SKETCHES
-from torch_utils_ext.networks import Discriminator, Generator
-from torch_utils_ext.pickles import Snapshot
 
 _API = "import sys, sketch_plugin; sketch_plugin.train(**dict(zip(*[iter(sys.argv[1:])] * 2)))"
 
@@ -30,9 +28,7 @@ def main(size: int | None, bank: int | None, host: Path | None, repeats: int) ->
         folder, model = Path(name), BUNDLED_MODEL
         os.environ["SKETCHGAN_CACHE_DIR"] = str(folder / "cache")
         if size:
-            model = folder / "random.pkl"
-            networks = Generator(512, 0, 512, size, 3), Discriminator(0, size, 3)
-            model.write_bytes(Snapshot.of(*networks).to_bytes())
+            model = write_random_model(folder / "random.pkl", size)
         options = {"outdir": folder / "runs", "resume": model, "sketch_data": BUNDLED_SKETCHES}
         options.update({"sketch_bank": bank} if bank else {})
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]

@@ -10,7 +10,7 @@ import click
 import torch
 
 _CHECKOUT = click.Path(exists=True, resolve_path=True)
-_STAGES = ("tests", "ops", "sampling", "step", "finish")
+_STAGES = ("tests", "ops", "sampling", "step", "startup", "finish")
 
 
 @click.command(help=__doc__)
@@ -41,6 +41,7 @@ def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
             "--case 256 4 --case 256 1 --case 1024 1 --rounds 5",
             "--case 16 1 --rounds 1",
         ),
+        "startup": (["benchmarks.startup", "--host", host], "--size 256 --steps 400", "--size 8"),
         "finish": (["benchmarks.finish"], "--size 256", "--size 16 --bank 256"),
     }
     outcomes = {}

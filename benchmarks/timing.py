@@ -7,9 +7,13 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import torch
+
+from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.pickles import Snapshot
 
 SKETCHGAN = [sys.executable, "-m", "sketch_plugin"]
 
@@ -46,7 +50,7 @@ def measured(command: list) -> tuple[float, float]:
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, process.memory_info().rss)
-        time.sleep(0.05)
+        time.sleep(0.01)
     if process.returncode:
         raise RuntimeError(f"failed: {subprocess.list2cmdline(command)}")
     return time.perf_counter() - start, peak / 1e9
@@ -58,3 +62,10 @@ def print_row(*cells: object, header: bool = False) -> None:
         f"| {' | '.join(map(str, cells))} |" + ("\n" + "|---" * len(cells) + "|") * header,
         flush=True,
     )
+
+
+def write_random_model(path: Path, size: int) -> Path:
+    """Of full width. Speed does not depend on the weights."""
+    networks = Generator(512, 0, 512, size, 3), Discriminator(0, size, 3)
+    path.write_bytes(Snapshot.of(*networks).to_bytes())
+    return path

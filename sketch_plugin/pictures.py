@@ -18,10 +18,14 @@ def to_signed(pixels: Tensor) -> Tensor:
     return pixels / 127.5 - 1
 
 
+def to_levels(pictures: Tensor) -> Tensor:
+    """[-1, 1] to uint8, rounded as the host rounds."""
+    return (pictures.detach() * 127.5 + 128).clamp(0, 255).to(torch.uint8)
+
+
 def to_pixels(pictures: Tensor) -> NDArray[np.uint8]:
-    """[..., C, H, W] in [-1, 1] to uint8 [..., H, W, C], rounded as the host rounds."""
-    levels = (pictures.detach() * 127.5 + 128).clamp(0, 255).to(torch.uint8)
-    return levels.movedim(-3, -1).contiguous().cpu().numpy()
+    """[..., C, H, W] in [-1, 1] to uint8 [..., H, W, C]."""
+    return to_levels(pictures).movedim(-3, -1).contiguous().cpu().numpy()
 
 
 def to_rgb(pictures: Tensor) -> Tensor:

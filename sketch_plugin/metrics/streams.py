@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
-from sketch_plugin.pictures import to_signed
+from sketch_plugin.pictures import to_levels, to_signed
 from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
 from torch_utils_ext.networks import Generator
 
@@ -104,7 +104,7 @@ class Sampler:
         with self.noise_of(rows):
             for ws in self._ws(rows, 1)[:, 0].split(batch_size(self.generator)):
                 pictures = self.generator.synthesis(ws, noise_mode="random")
-                yield to_signed((pictures * 127.5 + 128).clamp(0, 255).floor())
+                yield to_signed(to_levels(pictures))
 
     def read(self, count: int, readers: Readers) -> Readings:
         return in_chunks(

@@ -10,9 +10,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sketch_plugin.hooks.host import kernels
+from tests.host.processes import copy_checkout, sketchgan
 from torch_utils_ext.ops.selfcheck import derivatives
 
 pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+DRAWING_SCRIPT = """
+import sys, torch
+from torch_utils.ops import bias_act
+from training import augment, networks
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    G = networks.Generator(8, 0, 8, 16, 3, synthesis_kwargs={"channel_max": 16})
+    D = networks.Discriminator(0, 16, 3, channel_max=16)
+    images = G(torch.randn(4, 8), None)
+    logits = D(augment.AugmentPipe(rotate=1, scale=1)(images), None)
+    (slope,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
+    slope.square().sum().backward()
+    served = hasattr(bias_act.bias_act, "__wrapped__")
+    gradients = D.b16.conv0.weight.grad, G.mapping.fc0.weight.grad
+    torch.save([served, images, slope, *gradients], sys.argv[1])
+"""
 LAYOUTS = [torch.contiguous_format, torch.channels_last]
 
 
@@ -97,3 +115,13 @@ def test_upfirdn2d_with_any_padding(ops, scaling, padding, flip):
 def test_other_filters_take_the_hosts_reference(ops):
     f = torch.eye(3)
     assert_alike(ops["upfirdn2d"], lambda op, x: op(x, f), [torch.randn(1, 2, 6, 6)], fused=False)
+
+
+def test_a_script_uses_them_only_on_request_and_draws_the_same(host_checkout, tmp_path):
+    checkout = copy_checkout(host_checkout, tmp_path / "host")
+    (checkout / "draw.py").write_text(DRAWING_SCRIPT)
+    for setting in "01":
+        sketchgan("run", checkout / "draw.py", tmp_path / setting, SKETCHGAN_HOST_KERNELS=setting)
+    (stock_served, *stock), (served, *ours) = (torch.load(tmp_path / setting) for setting in "01")
+    assert (stock_served, served) == (False, True)
+    torch.testing.assert_close(ours, stock, atol=1e-3, rtol=1e-3)

@@ -4,7 +4,7 @@ import ctypes
 import hashlib
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from cuda.bindings import driver, nvrtc
@@ -22,23 +22,33 @@ def _checked(reply: tuple[Any, ...]) -> Any:
     return results[0] if results else None
 
 
+class Compiled(NamedTuple):
+    cubin: bytes
+    ptx: str
+    log: str
+    """With each kernel's registers and spills."""
+
+
 @cache
-def compile_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
-    """Machine code for cards of that compute capability. Needs no GPU."""
+def compiled(variant: Variant, capability: tuple[int, int]) -> Compiled:
+    """For cards of that compute capability. Needs no GPU."""
     name, *header_names = (name.encode() for name in variant.sources)
     source, *headers = variant.sources.values()
     program = _checked(nvrtc.nvrtcCreateProgram(source, name, len(headers), headers, header_names))
+
+    def output(kind: str) -> bytes:
+        data = bytearray(_checked(getattr(nvrtc, f"nvrtcGet{kind}Size")(program)))
+        _checked(getattr(nvrtc, f"nvrtcGet{kind}")(program, data))
+        return bytes(data)
+
     try:
         target = "--gpu-architecture=sm_{}{}".format(*capability)
-        options = [option.encode() for option in [target, "--std=c++17", *variant.defines]]
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+        options = [target, "--std=c++17", "--ptxas-options=-v", *variant.defines]
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])
+        log = output("ProgramLog")[:-1].decode()
         if status:
-            log = bytearray(_checked(nvrtc.nvrtcGetProgramLogSize(program)))
-            _checked(nvrtc.nvrtcGetProgramLog(program, log))
-            raise KernelError(f"NVRTC failed: {' '.join(log[:-1].decode().splitlines()[:3])}")
-        cubin = bytearray(_checked(nvrtc.nvrtcGetCUBINSize(program)))
-        _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
-        return bytes(cubin)
+            raise KernelError(f"NVRTC failed: {' '.join(log.splitlines()[:3])}")
+        return Compiled(output("CUBIN"), output("PTX")[:-1].decode(), log)
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 
@@ -50,7 +60,7 @@ def _cached_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return stored[32:]
-    cubin = compile_cubin(variant, capability)
+    cubin = compiled(variant, capability).cubin
     with suppress(OSError):  # Without a cache it costs a fraction of a second each run.
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(cubin).digest() + cubin)
