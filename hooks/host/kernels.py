@@ -38,11 +38,11 @@ def serve_bias_act(host: ModuleType) -> None:
         clamp: float | None = None,
         impl: str = "cuda",
     ) -> Tensor:
-        if impl == "cuda" and act in _SLOPES and dim == 1 and x.ndim in (2, 4) and x.numel():
+        # The host adds in place to a plain linear output, which our backward would need to keep.
+        fits = act in _SLOPES and (act, clamp) != ("linear", None) and dim == 1 and x.ndim in (2, 4)
+        if impl == "cuda" and fits and x.numel():
             slope = alpha if act == "lrelu" and alpha is not None else _SLOPES[act]
             factor = host.activation_funcs[act].def_gain if gain is None else gain
-            if b is None and (slope, factor, clamp) == (1, 1, None):
-                return x
             packed, bias = _packed(x, b)
             if factor > 0 and slope >= 0 and trusted("bias_act", x.device, x.dtype, lanes(packed)):
                 y = fused_bias_act.bias_act(packed, None, None, bias, slope, factor, clamp)

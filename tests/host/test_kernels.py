@@ -66,7 +66,7 @@ def assert_alike(pair, call, inputs, fused=True):
 @pytest.mark.parametrize("shape", [(2, 16, 8, 8), (3, 3, 5, 7), (4, 32)], ids=str)
 @pytest.mark.parametrize(
     "how",
-    [{"act": "lrelu", "clamp": 1.0}, {"gain": 0.7}, {"act": "relu"}, {"act": "tanh"}],
+    [{"act": "lrelu", "clamp": 1.0}, {"gain": 0.7, "clamp": 1}, {"act": "relu"}, {"act": "tanh"}],
     ids=str,
 )
 def test_bias_act(ops, how, shape, layout, device):
