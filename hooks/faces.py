@@ -122,6 +122,7 @@ def _artist(model: Path, sliders: tuple[dict[str, float], ...], **options: Any) 
 @_setting("--lr", float, "Peak learning rate")
 @_setting("--likeness", float, "Weight of the distances to the true photo")
 @_setting("--mirror", bool, "Also train on mirrored faces")
+@_setting("--roughen", bool, "Train on rough sketches and projected codes too")
 @_setting("--seed", click.IntRange(0, 2**32 - 1), "Random seed [default: 0]")
 @_overwrite
 def train(out: Path, overwrite: bool, **settings: Any) -> None:

@@ -25,7 +25,7 @@ def training_set(data: str, **options) -> tuple[Settings, Architecture, Pairs]:
 
 
 def batches(pairs: Pairs, shape: Architecture, count: int):
-    return partial(random_batch, pairs, shape.layout, count, True)
+    return partial(random_batch, pairs, shape.layout, count, mirror=True, roughen=True)
 
 
 def fresh(*networks: torch.nn.Module) -> tuple:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import torch
@@ -57,11 +58,19 @@ class Bank:
         names = tuple(self.names[row] for row in rows)
         return Bank(names, self.codes[rows], self.tones[rows], self.ink[rows])
 
+    @cached_property
+    def _oddness(self) -> Tensor:
+        """[M]: the tones' squared Mahalanobis distances. Bleached and tinted photos lie far out."""
+        centred = (self.tones - self.tones.mean(0)).flatten(1).cpu()
+        covariance = centred.T @ centred / len(self) + 1e-4 * torch.eye(centred.shape[1])
+        return (centred @ covariance.inverse() * centred).sum(1).to(self.tones.device)
+
     def tones_for(self, codes: Tensor) -> Tensor:
         """Mostly those of the few faces whose remainder is likest: all ten would blend to beige."""
         codes, bank = codes[:, :1], self.codes[:, :1]
         indices = nearest(codes, bank, NEIGHBOURS)
-        weights = F.normalize(blend_weights(codes, gathered(bank, indices)).relu() ** 3, 1, 2)
+        likeness = blend_weights(codes, gathered(bank, indices)).clamp(min=1e-3).log()
+        weights = (3 * likeness - self._oddness[indices] / 4).softmax(2)
         return torch.einsum("npk,npkchw->nchw", weights, self.tones[indices])
 
     def shadow(self, codes: Tensor, layout: Layout, neighbours: int) -> Tensor:

@@ -31,7 +31,7 @@ SPECK = 0.04
 """Nobody draws the marks that are shorter than this share of the frame."""
 TRUNCATION = 0.8
 _MOST_BYTES = 32e9
-_LEAST_INK = 0.4  # of the median, in each small window
+_LEAST_INK = 0.4  # of the median, in each component
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Pairs:
         """Without the faces too dark or blurred to draw, which sparse drawings would retrieve."""
 
         def ink(strokes: Tensor) -> Tensor:
-            parts = layout.cut(sketches_of(strokes))[1:]
+            parts = layout.cut(sketches_of(strokes))
             return torch.stack([(1 - part).mean((1, 2, 3)) for part in parts], 1)
 
         amounts = in_batches(ink, self.strokes, layout.size)

@@ -58,10 +58,10 @@ def _resampled(pictures: Tensor, positions: Tensor) -> Tensor:
     return F.grid_sample(pictures, grid, "bicubic", "reflection", align_corners=False)
 
 
-def random_batch(pairs: Pairs, layout: Layout, count: int, mirror: bool) -> Batch:
+def random_batch(pairs: Pairs, layout: Layout, count: int, mirror: bool, roughen: bool) -> Batch:
     rows = torch.randint(len(pairs), [count], device=pairs.photos.device)
     photos, strokes = to_signed(pairs.photos[rows]), pairs.strokes[rows]
-    roughness, positions = _uniform(photos), _reshaping(photos, mirror)
+    roughness, positions = _uniform(photos) * roughen, _reshaping(photos, mirror)
     shortest = SPECK + _LONGEST_DROPPED * roughness * _uniform(photos)
     both = torch.cat([sketches_of(strokes), sketches_of(strokes, shortest)], 1)
     unsteady = positions + 2 * _WOBBLE * roughness * _smooth_noise(photos, 2, 9)
@@ -71,8 +71,10 @@ def random_batch(pairs: Pairs, layout: Layout, count: int, mirror: bool) -> Batc
     gaps, strays = _smooth_noise(photos, 2, 12).chunk(2, 1)
     kept = kept * (gaps < 2.5 - 2.2 * roughness)
     kept = torch.maximum(kept, complete.roll(1, 0).mT * (strays > 3 - 2 * _uniform(photos)))
-    for window in layout.windows[1:]:
-        window.of(kept).mul_(_uniform(photos) > _COMPONENT_LEFT_OUT * 2 * roughness)
+    whole = kept.clone()
+    for window in layout.windows:
+        drawn = _uniform(photos) > _COMPONENT_LEFT_OUT * 2 * roughness
+        window.of(kept).copy_(window.of(whole) * drawn)
     photos = _resampled(photos, positions).clamp(-1, 1)
     photos = photos.contiguous(memory_format=torch.channels_last)
-    return Batch(rows, photos, 1 - 2 * complete, 1 - 2 * kept)
+    return Batch(rows, photos, 1 - 2 * complete, 1 - 2 * (kept if roughen else complete))

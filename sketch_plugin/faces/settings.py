@@ -28,6 +28,7 @@ class Settings:
     lr: float = 0.002
     likeness: float = 20
     mirror: bool = True
+    roughen: bool = True
     seed: int = 0
 
     def resolved(self, on_gpu: bool) -> "Settings":

@@ -115,18 +115,20 @@ class PhotoStage(Stage):
         return torch.stack([pixels, features, perceptual, generator, discriminator]).detach()
 
 
-def partly_projected(encoders: Encoders, bank: Tensor) -> Callable[[Batch], Tensor]:
+def partly_projected(encoders: Encoders, bank: Tensor | None) -> Callable[[Batch], Tensor]:
     """Codes as drawing will give them: half as encoded, the rest moved towards other faces'.
 
     A blend of ten codes lies nearer the mean than any one does. Never trained on such blends,
-    the generator would have no reason to make them sharp.
+    the generator would have no reason to make them sharp. With no bank, none are moved.
     """
     encoders.eval()
 
     @torch.no_grad()
     def codes_of(batch: Batch) -> Tensor:
-        with mixed_precision(bank.device):
+        with mixed_precision(batch.rough.device):
             codes = encoders(batch.rough)
+        if bank is None:
+            return codes
         sliders = (torch.rand(len(codes), 1, 1, device=bank.device) * 4 - 2).clamp(0, 1)
         return codes.lerp(project(codes, bank, own=batch.rows), sliders)
 

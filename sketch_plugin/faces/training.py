@@ -168,7 +168,7 @@ class _Trainer:
         bank = self._bank()
         if not self.allowances[1].steps:
             networks.mapping.start_from(self.decoders)
-        inputs = partly_projected(networks.encoders, bank.codes)
+        inputs = partly_projected(networks.encoders, bank.codes if settings.roughen else None)
         parts = networks.mapping, networks.synthesis, self.discriminator
         model = FaceModel(self.shape, networks, bank, landmarks, self.pairs.stroke_width_px)
         self._practise(
@@ -210,7 +210,9 @@ class _Trainer:
         while self.saved_optimisers:
             saved = self.saved_optimisers.pop()
             stage.optimisers[len(self.saved_optimisers)].load_state_dict(saved)
-        batches = partial(random_batch, self.pairs, self.shape.layout, batch, settings.mirror)
+        batches = partial(
+            random_batch, self.pairs, self.shape.layout, batch, settings.mirror, settings.roughen
+        )
         seed, saved_at = derived_seed(settings.seed, number), time.monotonic()
         tick = int(allowance.spent * _TICKS_A_STAGE)
         shown = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
