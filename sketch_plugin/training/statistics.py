@@ -25,13 +25,18 @@ class Statistics(Protocol):
 
 class KeptValues:
     def __init__(self) -> None:
-        self._values: dict[str, list[Tensor]] = defaultdict(list)
+        self._values: dict[str, list[Tensor | list[float]]] = defaultdict(list)
 
     def report(self, name: str, values: Tensor | float) -> None:
-        self._values[name].append(torch.as_tensor(values).detach().flatten())
+        values = torch.as_tensor(values).detach().flatten()
+        # Thousands of tiny tensors among a step's large ones would fragment the heap by gigabytes.
+        self._values[name].append(values.tolist() if values.is_cpu else values)
 
     def collect(self) -> dict[str, Summary]:
-        kept = {name: torch.cat(parts).cpu().double() for name, parts in self._values.items()}
+        kept = {
+            name: torch.cat([torch.as_tensor(part) for part in parts]).cpu().double()
+            for name, parts in self._values.items()
+        }
         self._values.clear()
         return {
             name: Summary(num=len(all_), mean=all_.mean().item(), std=all_.std(correction=0).item())
