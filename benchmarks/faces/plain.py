@@ -1,5 +1,7 @@
 """Trains the baseline: sketch to photo, with the same generator, losses and roughening."""
 
+import time
+
 import click
 import torch
 from safetensors.torch import save_file
@@ -21,6 +23,7 @@ class Joined(torch.nn.Module):
 @click.argument("train")
 @click.argument("out")
 @click.option("--minutes", default=10.0, show_default=True)
+@click.option("--steps", default=0, help="In place of --minutes")
 @common.size_option
 @common.width_option
 def main(train: str, out: str, **options) -> None:
@@ -31,9 +34,11 @@ def main(train: str, out: str, **options) -> None:
         lambda batch: batch.rough, Joined(), synthesis, discriminator, settings.likeness
     )
     batches = common.batches(pairs, shape, settings.batch)
-    allowance = Allowance(60 * settings.minutes)
+    allowance = Allowance(60 * settings.minutes, settings.steps)
+    started = time.process_time()
     *_, losses = practise(stage, batches, allowance, settings.lr, seed=0)
-    click.echo(f"{allowance.steps} steps in {allowance.seconds:.0f} s, ending at {losses}")
+    spent = f"{allowance.seconds:.0f} s, or {time.process_time() - started:.1f} s of CPU time"
+    click.echo(f"{allowance.steps} steps in {spent}, ending at {losses}")
     save_file({name: t.cpu().contiguous() for name, t in synthesis.state_dict().items()}, out)
 
 

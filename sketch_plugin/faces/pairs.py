@@ -21,7 +21,7 @@ from sketch_plugin.faces.networks import in_batches
 from sketch_plugin.faces.photo_sets import FaceFiles
 from sketch_plugin.faces.settings import FEWEST_FACES, Settings
 from sketch_plugin.models import ready_generator
-from sketch_plugin.pictures import to_signed
+from sketch_plugin.pictures import to_rgb, to_signed
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
 from sketch_plugin.training.preparation import choose_extractor
@@ -55,7 +55,7 @@ class Pairs:
         return replace(self, photos=self.photos.to(device), strokes=self.strokes.to(device))
 
     def checksum(self) -> int:
-        """Of the names and the layout in memory alone: pixels can differ between devices."""
+        """Of the names and the size alone, since pixels can differ between devices."""
         return zlib.crc32(repr((self.names, tuple(self.photos.shape))).encode())
 
     def legible(self, layout: Layout) -> "Pairs":
@@ -127,7 +127,7 @@ def generated_photos(generator: Generator, ws: Tensor, size: int) -> Tensor:
     ):
         pictures = synthesise(generator, w).float()
         pictures = F.interpolate(pictures, size, mode="bicubic", antialias=True)
-        photos.append(to_levels(pictures.expand(-1, 3, -1, -1)).cpu())
+        photos.append(to_levels(to_rgb(pictures)).cpu())
     return torch.cat(photos)
 
 

@@ -55,7 +55,8 @@ def _reshaping(like: Tensor, mirror: bool) -> Tensor:
 
 def _resampled(pictures: Tensor, positions: Tensor) -> Tensor:
     grid = positions.permute(0, 2, 3, 1)
-    return F.grid_sample(pictures, grid, "bicubic", "reflection", align_corners=False)
+    mode = "bilinear" if pictures.is_mps else "bicubic"  # Apple's backend may lack the sharper one.
+    return F.grid_sample(pictures, grid, mode, "reflection", align_corners=False)
 
 
 def random_batch(pairs: Pairs, layout: Layout, count: int, mirror: bool, roughen: bool) -> Batch:

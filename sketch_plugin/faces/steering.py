@@ -20,6 +20,7 @@ from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, 
 from sketch_plugin.faces.windows import SAMPLE
 from sketch_plugin.matching.bank import _fingerprint
 from sketch_plugin.matching.cache import Chunk, ChunkCache
+from sketch_plugin.pictures import to_rgb
 from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
 from torch_utils_ext.networks import Generator
 
@@ -104,4 +105,4 @@ class Steering:
         """One for each z, at the generator's size and on the CPU."""
         ws = self.steer(codes, truncated_ws(self._generator, z, labels))
         pictures = [synthesise(self._generator, w).float().cpu() for w in ws.split(4)]
-        return torch.cat(pictures).expand(-1, 3, -1, -1)
+        return to_rgb(torch.cat(pictures))

@@ -53,7 +53,7 @@ EMBEDDING_SHARE = 0.2
 _TICKS_A_STAGE, _STATE_INTERVAL_S = 10, 60
 _PREVIEWS = 10
 _STATE_VERSION = 1
-_LENGTH = ("minutes", "steps")
+_MAY_CHANGE = ("minutes", "steps", "data")
 
 
 @reported_plainly()
@@ -113,7 +113,7 @@ class _Directory(RunDirectory):
         if version != _STATE_VERSION:
             raise UserError(f"{self.state}: is another release's; delete it to start anew")
         for name, value in asdict(settings).items():
-            if name not in (*_LENGTH, "data", "network") and before[name] != value:
+            if name not in _MAY_CHANGE and before[name] != value:
                 raise UserError(
                     f"{self.path}: was begun with --{name.replace('_', '-')} {before[name]}; "
                     "give that to continue, or delete the folder to start anew"

@@ -12,7 +12,7 @@ def face_photos(tmp_path_factory):
 def face_model(face_photos, tmp_path_factory):
     """Trained for just long enough to tell an open mouth from a shut one."""
     path = tmp_path_factory.mktemp("face-model") / "cartoons.safetensors"
-    face("train", "--data", face_photos, "--out", path, *TINY, "--steps", 150, "--lr", 0.003)
+    face("train", "--data", face_photos, "--out", path, *TINY, "--steps", 300, "--lr", 0.003)
     return path
 
 
