@@ -85,7 +85,7 @@ class TrainConfig:
     sketch_path_length: float = _option(0.0, _WEIGHT, "FLOAT", "Weight of the path length penalty")
 
     sketch_d_scratch: bool = _option(
-        False, bool, "BOOL", "Start the discriminators from random weights, not the pickle's"
+        False, bool, "BOOL", "Start the sketch discriminator from random weights"
     )
     sketch_w_shift: bool = _option(
         False, bool, "BOOL", "Train one shift of w in place of the mapping network"
@@ -187,7 +187,15 @@ def photo_defaults(resolution: int, batch: int | None) -> dict[str, Any]:
 def check_combination(given: Mapping[str, Any]) -> None:
     """Refuses any option that the others would leave without effect."""
     aug = given.get("aug", "ada")
-    sketch_only = ("method", "extractor", "placement", "image_reg", "weight_reg", "w_shift")
+    sketch_only = (
+        "method",
+        "extractor",
+        "placement",
+        "image_reg",
+        "weight_reg",
+        "w_shift",
+        "d_scratch",
+    )
     idle = [flag(f"sketch_{name}") for name in sketch_only if f"sketch_{name}" in given]
     tunes = "sketch_data" in given
     faults = {

@@ -36,6 +36,7 @@ class Critic(nn.Module):
         transforms: frozenset[str],
         view: Images = _unchanged,
         jitter: Images = _unchanged,
+        afresh: bool = False,
     ) -> None:
         """`view` turns generated photos into what this critic judges; `jitter` is always applied.
 
@@ -44,7 +45,7 @@ class Critic(nn.Module):
         super().__init__()
         self.run, self.name, self.weight = run, name, weight
         self.reals, self.view, self.jitter = reals, view, jitter
-        self.network = _with_frozen_layers(run.new_discriminator(), run.config.freezed)
+        self.network = _with_frozen_layers(run.new_discriminator(afresh), run.config.freezed)
         self.register_buffer("p", torch.tensor(run.config.p or 0.0, device=run.device))
         self.register_buffer("real_signs", torch.zeros([], device=run.device))
         self.augment: Images = _unchanged

@@ -35,7 +35,9 @@ def paper_method(run: Run) -> Method:
 
     jitter = partial(translate, reach=0 if config.aug == "noaug" else 1 / 8)
     transforms = sketch_transforms(config.augpipe)
-    critic = Critic(run, "sketch", 1.0, reals, transforms, view=run.extract, jitter=jitter)
+    critic = Critic(
+        run, "sketch", 1.0, reals, transforms, run.extract, jitter, config.sketch_d_scratch
+    )
     if not config.sketch_image_reg:
         return Adversarial(run, [critic], None)
     photos = photo_critic(run, config.sketch_image_reg)

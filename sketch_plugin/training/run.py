@@ -100,9 +100,9 @@ class Run:
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
 
-    def new_discriminator(self) -> Discriminator:
+    def new_discriminator(self, afresh: bool = False) -> Discriminator:
         network = self.source.discriminator()
-        if self.config.sketch_d_scratch:
+        if afresh:
             _start_afresh(network, derived_seed(self.config.seed))
         return use_ops(network.to(self.device), self.ops)
 

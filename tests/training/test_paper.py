@@ -100,9 +100,10 @@ def test_a_shift_of_w_is_all_that_its_variant_trains(tune, tiny_model):
     assert all(name.endswith("affine.bias") for name in moved)
 
 
-def test_critics_can_start_from_scratch(method):
+def test_the_sketch_critic_can_start_from_scratch(method):
     kept, fresh = (method(sketch_d_scratch=scratch).critics[0].network for scratch in (False, True))
     assert kept.b8.conv0.bias.any()
+    assert method(sketch_d_scratch=True).critics[1].network.b8.conv0.bias.any()
     assert not fresh.b8.conv0.bias.any()
     assert fresh.b8.conv0.weight.std().item() == pytest.approx(1, abs=0.1)
     assert not torch.equal(kept.b8.conv0.weight, fresh.b8.conv0.weight)
