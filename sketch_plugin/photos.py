@@ -1,6 +1,5 @@
 """Training photos: a folder or zip of them, and an endless stream of batches from any set."""
 
-import io
 import json
 import zipfile
 from collections.abc import Callable
@@ -10,20 +9,19 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 import numpy as np
-import pillow_heif
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from sketch_plugin import ranks
-from sketch_plugin.errors import UserError
+from sketch_plugin import limits, ranks
+from sketch_plugin.errors import BadInput, UserError, blaming
+from sketch_plugin.images import opened_image
+from sketch_plugin.listing import Folder, Zip
 
 Photo = tuple[NDArray[np.uint8], NDArray[np.float32]]
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".heic"}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-
-pillow_heif.register_heif_opener()
 
 
 class PhotoSet(Protocol):
@@ -40,30 +38,33 @@ class PhotoFiles:
 
     def __init__(self, path: Path, shape: tuple[int, int, int], labelled: bool) -> None:
         self._path, self._shape = path, shape
-        self._read: Callable[[str], bytes]
-        if path.is_dir():
-            names = [file.relative_to(path).as_posix() for file in path.rglob("*")]
-            self._read = lambda name: (path / name).read_bytes()
-        elif zipfile.is_zipfile(path):
-            archive = zipfile.ZipFile(path)
-            names, self._read = archive.namelist(), archive.read
-        else:
+        if not path.is_dir() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
             raise UserError(f"{path}: --data takes a folder or a zip of photos")
-        self._names = sorted(name for name in names if _is_photo(PurePosixPath(name)))
+        with blaming(path):
+            files = Folder(path) if path.is_dir() else Zip(path)
+        self._read = files.read
+        self._names = sorted(filter(_is_photo, files.names))
         if not self._names:
             raise UserError(f"{path}: holds no photos")
-        self._labels = np.zeros((len(self._names), 0), np.float32)
-        if labelled and "dataset.json" in names:
-            self._labels = self._read_labels()
+        self._labels: NDArray[Any] = np.zeros((len(self._names), 0), np.float32)
+        if labelled and "dataset.json" in files.names:
+            with blaming(path / "dataset.json"):
+                self._labels = self._read_labels()
 
-    def _read_labels(self) -> NDArray[np.float32]:
+    def _read_labels(self) -> NDArray[Any]:
+        """Vectors, or class numbers, which would take far more room as one-hot rows."""
         try:
             by_name = dict(json.loads(self._read("dataset.json"))["labels"])
-            labels = np.array([by_name[name] for name in self._names])
-            one_hot = labels if labels.ndim == 2 else labels[:, None] == np.arange(labels.max() + 1)
-        except (KeyError, TypeError, ValueError) as error:
-            raise UserError(f"{self._path}: dataset.json lacks a label for each photo") from error
-        return one_hot.astype(np.float32)
+            labels = np.array([by_name[name] for name in self._names], np.float32)
+        except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise BadInput("lacks a label for each photo") from error
+        finite = np.isfinite(labels).all()
+        if finite and labels.ndim == 1 and (labels == abs(labels.round())).all():
+            self._classes = int(labels.max()) + 1
+            limits.require_at_most(self._classes, limits.CLASSES, "classes", "number them from 0")
+        elif not finite or labels.ndim != 2:
+            raise BadInput("has a label that is neither a class number nor a list of numbers")
+        return labels
 
     def __len__(self) -> int:
         return len(self._names)
@@ -71,7 +72,8 @@ class PhotoFiles:
     def __getitem__(self, index: int) -> Photo:
         name = self._names[index]
         pixels = decode_photo(partial(self._read, name), self._path / name, self._shape)
-        return pixels, self._labels[index]
+        label = self._labels[index]
+        return pixels, label if label.ndim else (np.arange(self._classes) == label).astype("f")
 
 
 def decode_photo(
@@ -79,20 +81,17 @@ def decode_photo(
 ) -> NDArray[np.uint8]:
     """The photo's centre, in that [C, H, W]. `path` is for the message if it cannot be read."""
     channels, height, width = shape
-    try:
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(read())))
+    with blaming(path), opened_image(read()) as image:
+        ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16"):  # `convert` would clip these to white.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image = image.convert(_MODES[channels])
-    except (OSError, ValueError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
-        raise UserError(f"{path}: is missing or no readable photo") from error
     pixels = np.asarray(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS))
     return pixels.reshape(height, width, channels).transpose(2, 0, 1)
 
 
-def _is_photo(name: PurePosixPath) -> bool:
-    hidden = any(part.startswith(".") for part in name.parts)
-    return name.suffix.lower() in _SUFFIXES and not hidden
+def _is_photo(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in _SUFFIXES
 
 
 @lru_cache(maxsize=8)

@@ -1,13 +1,19 @@
 """Work shared among processes by torch.distributed. Alone, a process is rank 0 of 1."""
 
+import _thread
 import io
+import multiprocessing
 import os
+import pickle
 import signal
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,15 +21,21 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from sketch_plugin.errors import UserError
+from sketch_plugin.errors import UserError, is_out_of_memory
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Others wait while rank 0 scores a snapshot. A dead rank shows at once, by its closed connection.
 _PATIENCE = timedelta(hours=12)
+# For ranks to end by themselves: after the outcome is known, and after their parent has died.
+_ENDING_S, _ORPHAN_S = 5, 60
 # Not `dist.is_initialized`: in a group that the host made, the other ranks never call us.
 _together = ContextVar("together", default=False)
+
+
+class _Abandoned(UserError):
+    """A consequence: the cause is another rank's to tell."""
 
 
 def count() -> int:
@@ -51,7 +63,9 @@ def alone() -> AbstractContextManager[None]:
 @contextmanager
 def joined() -> Iterator[None]:
     """Joins torchrun's other processes, if there are any, and takes this one's GPU."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
+    # Some clusters set WORLD_SIZE in every job, with no launcher behind it.
+    launched = os.environ.keys() >= {"WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT"}
+    if not launched or int(os.environ["WORLD_SIZE"]) == 1 or dist.is_initialized():
         yield
     else:
         with _group(int(os.environ.get("LOCAL_RANK", 0))):
@@ -69,8 +83,12 @@ def _group(gpu: int, **rendezvous: Any) -> Iterator[None]:
     try:
         with _sharing(True):
             yield
-    finally:
-        dist.destroy_process_group()
+    except BaseException:
+        # NCCL's shutdown waits for collectives that the other ranks may never join.
+        if backend == "gloo":
+            dist.destroy_process_group()
+        raise
+    dist.destroy_process_group()
 
 
 def _require_gpus(wanted: int) -> None:
@@ -81,37 +99,103 @@ def _require_gpus(wanted: int) -> None:
 def spawned(size: int, work: Callable[[], Result]) -> Result:
     """Runs `work`, which must pickle, in that many joined processes. Returns rank 0's result."""
     _require_gpus(size)
-    outcomes = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    context, processes, lines = multiprocessing.get_context("spawn"), [], []
     with tempfile.TemporaryDirectory() as folder:
-        meeting = Path(folder, "meeting").as_uri()
-        started = torch.multiprocessing.spawn(_rank, (size, meeting, work, outcomes), size, False)
-        while True:
-            try:
-                if started.join():
-                    break
-            except KeyboardInterrupt:  # Rank 0 must hear of it, to save the run before it ends.
-                with suppress(ProcessLookupError):
-                    os.kill(started.pids()[0], signal.SIGTERM)
-            except torch.multiprocessing.ProcessExitedException as error:
-                raise UserError(f"rank {error.error_index} died: {error}") from error
-    result = outcomes.get()
-    if isinstance(result, BaseException):
-        raise result
-    return result
-
-
-def _rank(number: int, size: int, meeting: str, work: Callable[[], object], outcomes: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    torch.set_num_threads(max(torch.get_num_threads() // size, 1))
-    with _group(number, init_method=meeting, rank=number, world_size=size):
+        # As an argument, each start would wait for that rank's imports, and tensors would need
+        # shared memory, of which containers have little.
+        Path(folder, "work").write_bytes(pickle.dumps(work))
         try:
+            # Inherited, so that Ctrl-C cannot break into their imports.
+            with _handling(signal.SIGINT, signal.SIG_IGN):
+                for number in range(size):
+                    ours, theirs = context.Pipe()
+                    process = context.Process(target=_rank, args=(number, size, folder, theirs))
+                    process.start()
+                    theirs.close()
+                    processes.append(process)
+                    lines.append(ours)
+            return _outcome(processes, lines)
+        finally:
+            deadline = time.monotonic() + _ENDING_S
+            for process in processes:
+                with suppress(KeyboardInterrupt):
+                    process.join(max(deadline - time.monotonic(), 0))
+                process.kill()
+                process.join()
+
+
+@contextmanager
+def _handling(number: int, handler: Any) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, usual)
+
+
+def _outcome(processes: Sequence[Any], lines: Sequence[Any]) -> Any:
+    """Rank 0's result, or the first cause of failure. Ctrl-C is passed on; a second one is not."""
+
+    def pass_on(number: int, _: object) -> None:
+        if number == signal.SIGINT:
+            signal.signal(number, signal.default_int_handler)
+        with suppress(OSError):  # Not by a signal: Windows would end the process unsaved.
+            lines[0].send(None)
+
+    outcomes: dict[int, object] = {}
+    with _handling(signal.SIGINT, pass_on), _handling(signal.SIGTERM, pass_on):
+        while waiting := [line for number, line in enumerate(lines) if number not in outcomes]:
+            for number in map(lines.index, wait(waiting, timeout=1)):
+                try:
+                    outcome = outcomes[number] = lines[number].recv()
+                except (EOFError, OSError):
+                    processes[number].join(_ENDING_S)
+                    code = processes[number].exitcode
+                    hint = ", as when memory runs out" if code == -9 else ""
+                    raise UserError(f"rank {number} died with exit code {code}{hint}") from None
+                if isinstance(outcome, BaseException) and not isinstance(outcome, _Abandoned):
+                    raise outcome
+    for outcome in outcomes.values():
+        if isinstance(outcome, _Abandoned):
+            raise outcome
+    return outcomes[0]
+
+
+def _rank(number: int, size: int, folder: str, line: Any) -> None:
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    # Only rank 0 is asked to stop, since it must save the run while the others are still there.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    torch.set_num_threads(max(torch.get_num_threads() // size, 1))
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN if number else stop)
+        threading.Thread(target=_listen, args=[line], daemon=True).start()
+        work = pickle.loads(Path(folder, "work").read_bytes())
+        # Not by a file:// address: torch does not decode the escapes in one.
+        store = dist.FileStore(str(Path(folder, "meeting")), size)
+        with _group(number, store=store, rank=number, world_size=size):
             result = work()
-            if number == 0:
-                outcomes.put(result)
-        except (UserError, KeyboardInterrupt) as error:
-            # Before the group ends, so that the cause comes ahead of the others' complaints.
-            outcomes.put(error)
+            with suppress(OSError):
+                line.send(None if number else result)
+    except (UserError, KeyboardInterrupt) as error:
+        with suppress(OSError):
+            line.send(error)
+
+
+def _listen(line: Any) -> None:
+    """The parent asks for a stop by sending anything, or by dying."""
+    with suppress(EOFError, OSError):
+        while True:
+            line.recv()
+            _thread.interrupt_main(signal.SIGTERM)
+    _thread.interrupt_main(signal.SIGTERM)
+    time.sleep(_ORPHAN_S)
+    os._exit(1)
 
 
 @contextmanager
@@ -119,7 +203,10 @@ def _talking() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise UserError("another rank has stopped, so this one must") from error
+        if is_out_of_memory(error):
+            raise
+        detail = " ".join(str(error).split())[:300]
+        raise _Abandoned(f"another rank has stopped or cannot be reached ({detail})") from error
 
 
 def share(total: int) -> slice:

@@ -65,3 +65,10 @@ def test_paths_and_file_urls(tiny_model):
     assert locate(tiny_model.as_uri()) == tiny_model
     with pytest.raises(UserError, match=r"ffhq265: no such file.*ffhq256"):
         locate("ffhq265")
+
+
+def test_a_cache_that_cannot_be_written_says_what_to_set(server, cache):
+    cache.rmdir()
+    cache.touch()
+    with pytest.raises(UserError, match="DNNLIB_CACHE_DIR"):
+        fetch(f"{server.url}/model.pkl")

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.files import atomic_writer
+from sketch_plugin.files import atomic_writer, remove_partials
 from torch_utils_ext.cache import cache_root
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,16 @@ def _size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.iterdir())
 
 
+def _unpacked(data: bytes) -> Chunk:
+    """`np.load` would skip the checksum of an array whose damaged header claims a smaller shape."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        arrays = {name: np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()}
+    # No checksum covers the zip's index, but its last record counts the entries.
+    if len(arrays) != int.from_bytes(data[-12:-10], "little"):
+        raise zipfile.BadZipFile
+    return {name.removesuffix(".npy"): torch.from_numpy(array) for name, array in arrays.items()}
+
+
 class ChunkCache:
     def __init__(self, key: str) -> None:
         self._folder = cache_root() / "banks" / key
@@ -53,11 +63,8 @@ class ChunkCache:
 
     def get(self, number: int, make: Callable[[], Chunk]) -> Chunk:
         """A chunk that is missing or fails its checksum is made anew."""
-        with (
-            suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
-            np.load(io.BytesIO(self._path(number).read_bytes())) as arrays,
-        ):
-            return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        with suppress(Exception):  # Damaged bytes can raise nearly anything.
+            return _unpacked(self._path(number).read_bytes())
         chunk = make()
         if self._writable:
             try:
@@ -76,9 +83,11 @@ class ChunkCache:
     def evict_others(self) -> None:
         """Marks this bank as used, and drops the least recently used ones above the cap."""
         with suppress(OSError):  # Another run may be evicting too.
+            remove_partials(self._folder)
             os.utime(self._folder)
             total = 0
-            for folder in sorted(self._folder.parent.iterdir(), key=os.path.getmtime, reverse=True):
+            banks = filter(Path.is_dir, self._folder.parent.iterdir())
+            for folder in sorted(banks, key=os.path.getmtime, reverse=True):
                 total += _size(folder)
                 if total > self._cap and folder != self._folder:
                     shutil.rmtree(folder, ignore_errors=True)

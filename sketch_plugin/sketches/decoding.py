@@ -1,44 +1,23 @@
 """Image bytes to an upright, opaque RGB picture of a size that suits tracing."""
 
-import io
-import warnings
-
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageOps
 
-from . import limits
-from .drawing import BadSketch
-from .files import FORMAT_NAMES
+from sketch_plugin.images import opened_image
 
 WORKING_SIDE = 1024
 # Smaller pictures are enlarged, so that their centre lines fall between the original pixels.
 _SMALLEST_SIDE = 512
-_FORMATS = ["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF"]
-
-pillow_heif.register_heif_opener()
-# Pillow warns below our own limit on pixels.
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 
 def decode(data: bytes) -> np.ndarray:
     """uint8 [H, W, 3], the longer side from 512 to `WORKING_SIDE`."""
-    try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        limits.require_at_most(
-            image.width * image.height, limits.IMAGE_PIXELS, "px", "scale it down"
-        )
+    with opened_image(data) as image:
         # JPEG can decode straight to a fraction of its size, several times faster.
         image.draft(None, _scaled(image.size, WORKING_SIDE * 3 // 4))
         ImageOps.exif_transpose(image, in_place=True)
         pixels = np.asarray(_resized(_eight_bit(image)))
-    except Image.DecompressionBombError as error:
-        raise BadSketch(
-            f"is over the limit of {limits.IMAGE_PIXELS:,} px; scale it down"
-        ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise BadSketch(f"is damaged or not an image; save it again as {FORMAT_NAMES}") from error
     return _flatten(pixels) if pixels.shape[2] == 4 else pixels
 
 

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from sketch_plugin.errors import BadInput
+
 Placement = Literal["auto", "keep", "fit"]
 
 FITTED_SPAN = 0.875
 
-
-class BadSketch(Exception):
-    """The cause and the fix. `read_drawings` adds the name of the file."""
+BadSketch = BadInput
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,8 @@ def fit(segments: np.ndarray) -> np.ndarray:
     """Centre the segments in the unit square, their longer side spanning `FITTED_SPAN`."""
     points = segments.reshape(-1, 2)
     low, high = points.min(axis=0), points.max(axis=0)
-    scale = FITTED_SPAN / ((high - low).max() or 1)
-    return ((segments - (low + high) / 2) * scale + 0.5).astype(np.float32)
+    scale = FITTED_SPAN / max(float((high - low).max()), 1e-30)
+    return ((segments - low - (high - low) / 2) * scale + 0.5).astype(np.float32)
 
 
 def keep(segments: np.ndarray, width: float, height: float) -> np.ndarray:

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from . import limits
+from sketch_plugin import limits
+from sketch_plugin.errors import blaming
+
 from .drawing import Drawing, Placement
-from .files import NDJSON_SUFFIXES, SketchFile, blaming, find_files
+from .files import NDJSON_SUFFIXES, SketchFile, find_files
 from .quickdraw import read_ndjson
 
 # Decoders and OpenCV release the GIL. Each thread holds a whole photo, hence the cap.
@@ -43,7 +45,6 @@ def read_drawings(paths: Sequence[Path], placement: Placement = "auto") -> list[
 def _read_file(file: SketchFile, placement: Placement) -> dict[str, np.ndarray]:
     """The segments of each sketch in the file, by what to append to the file's name."""
     with blaming(file.path):
-        limits.require_at_most(file.size_bytes, limits.FILE_BYTES, "bytes", "use a smaller file")
         suffix = file.path.suffix.lower()
         if suffix in NDJSON_SUFFIXES:
             return {f"-{line}": segments for line, segments in read_ndjson(file.read(), placement)}

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sketch_plugin import limits
 from sketch_plugin.errors import UserError
 
-from . import limits
 from .drawing import Drawing
 
 # Small enough for the temporary arrays to stay in the processor's cache.

@@ -3,7 +3,8 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from sketch_plugin import ranks
-from sketch_plugin.errors import UserError
+from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.files import write_atomically
 from sketch_plugin.models import blamed_on, read_model
 from sketch_plugin.sketches import Drawing, render
@@ -33,7 +34,7 @@ from sketch_plugin.training.preparation import (
     sized_defaults,
 )
 from sketch_plugin.training.run import Method, Metric, Run
-from sketch_plugin.training.runner import Runner, follow
+from sketch_plugin.training.runner import Diverged, Runner, follow
 from torch_utils_ext.pickles import Snapshot
 
 logger = logging.getLogger(__name__)
@@ -72,12 +73,16 @@ def start(
     state = State(config, len(drawings), step=0, seconds=0.0, method=None)
     if ranks.rank():
         return _follow(run, method, state)
-    directory = RunDirectory.create(Path(str(config.outdir)), _description(config))
-    with _claim(directory):
+
+    def fill(directory: RunDirectory) -> None:
         if sketches is not None:
             directory.save_sketches(sketches, [drawing.name for drawing in drawings])
         write_atomically(directory.source, source.to_bytes())
+        directory.save_options(config)
         directory.save_state(state)
+
+    directory = RunDirectory.create(Path(str(config.outdir)), _description(config), fill)
+    with _claim(directory):
         return _train(run, method, metrics, directory, state)
 
 
@@ -85,6 +90,18 @@ def continue_run(
     given: Mapping[str, Any], defaults: Mapping[str, Any], plugins: pluggy.PluginManager
 ) -> Path | None:
     directory = RunDirectory(Path(given["resume"]))
+    directory.require_state()
+    # Before the state is read, or a run that is just ending could leave a newer one.
+    with nullcontext() if ranks.rank() or given.get("dry_run") else _claim(directory):
+        return _continue(directory, given, defaults, plugins)
+
+
+def _continue(
+    directory: RunDirectory,
+    given: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    plugins: pluggy.PluginManager,
+) -> Path | None:
     state = directory.load_state()
     config = continued_config(
         state.config, given, make_config({}, defaults, plugins), directory.path
@@ -107,8 +124,11 @@ def continue_run(
         return None
     if ranks.rank():
         return _follow(run, method, state)
-    with _claim(directory):
-        return _train(run, method, metrics, directory, state)
+    directory.rewind(state)
+    if config != state.config:  # A new length must outlast a kill.
+        directory.save_state(replace(state, config=config))
+    directory.save_options(config)
+    return _train(run, method, metrics, directory, state)
 
 
 def _description(config: TrainConfig) -> str:
@@ -129,28 +149,32 @@ def _claim(directory: RunDirectory) -> Any:
 
 
 def _follow(run: Run, method: Method, state: State) -> None:
-    with _torch_settings(run):
+    with _torch_settings(run), reported_plainly(_memory_advice(run.config)):
         follow(run, method, state)
 
 
 def _train(
     run: Run, method: Method, metrics: Mapping[str, Metric], directory: RunDirectory, state: State
 ) -> Path:
-    config = run.config
-    directory.save_options(config)
+    gpus = ["--gpus", str(ranks.count())] if ranks.count() > 1 else []
+    go_on = f"{run.config.command} {command_line('--resume', directory.path, *gpus)}"
     with logging_to(directory.log), _torch_settings(run):
-        _introduce(run, directory, state.step)
         try:
-            return Runner(run, method, metrics, directory, state).train()
-        except torch.OutOfMemoryError as error:
-            advice = f"start again with a --batch under {config.batch}"
-            advice = advice if config.is_adversarial else "free some of it, and continue the run"
-            raise UserError(f"the GPU is out of memory: {advice}") from error
+            _introduce(run, directory, state.step)
+            with reported_plainly(_memory_advice(run.config)):
+                return Runner(run, method, metrics, directory, state).train()
         except KeyboardInterrupt:
-            logger.info(
-                "Stopped. To go on: %s %s", config.command, command_line("--resume", directory.path)
-            )
+            logger.info("Stopped. To go on: %s", go_on)
             raise
+        except UserError as error:
+            if not isinstance(error, Diverged) and not directory.final.exists():
+                logger.info("Stopped by the error below. Once it is put right: %s", go_on)
+            raise
+
+
+def _memory_advice(config: TrainConfig) -> str:
+    smaller = f", or start again with a --batch under {config.batch}"
+    return "free some and continue the run" + smaller * (config.is_adversarial and config.batch > 1)
 
 
 @contextmanager

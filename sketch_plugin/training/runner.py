@@ -4,11 +4,12 @@ import logging
 import math
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import psutil
 import torch
+from torch.utils._pytree import tree_leaves
 from tqdm import tqdm
 
 from sketch_plugin import ranks
@@ -20,6 +21,7 @@ from sketch_plugin.training.directory import RunDirectory, State
 from sketch_plugin.training.previews import Previews
 from sketch_plugin.training.run import Method, Metric, Run
 from torch_utils_ext.ops import FusedOps, use_ops
+from torch_utils_ext.pickles import Snapshot
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +30,22 @@ _STATE_INTERVAL_S = 300
 _FORGET_STEPS = 1000
 
 
+class Diverged(UserError):
+    """Continuing would meet the same numbers again."""
+
+
 def _prepare(run: Run, method: Method, state: State, folder: Path) -> None:
     run.seed_step(-1)
-    method.prepare(folder)
+    if state.method is None or not getattr(method, "state_replaces_preparation", False):
+        method.prepare(folder)
     if state.method is not None:
         method.load_state_dict(state.method)
         state.method = None  # as large as the networks, and of no more use
+
+
+def _is_finite(values: object) -> bool:
+    tensors = (leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor))
+    return all(tensor.isfinite().all() for tensor in tensors)
 
 
 def follow(run: Run, method: Method, state: State) -> None:
@@ -76,25 +88,15 @@ class Runner:
         progress = tqdm(
             desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05
         )
-        with progress, deferred_interrupt() as interrupted:
+        with progress:
             while self.step < total:
-                self.run.seed_step(self.step)
-                self.method.step(self.step)
-                self.step += 1
-                progress.update()
-                # The first step is a tick of its own, which shows a broken run at once.
-                if self.step in (1, total) or self.step % tick_steps == 0:
-                    self._tick(math.ceil(self.step / tick_steps) if self.step > 1 else 0)
-                if self.step == total:
-                    break
-                if ranks.anyone(interrupted.is_set()):
-                    self._save_state()
+                with deferred_interrupt() as interrupted:
+                    self._advance(tick_steps, interrupted.is_set, progress.update)
+                    snapshot, path = self._snapshot()
+                if not interrupted.is_set():
+                    self._score(snapshot, path)
+                elif self.step < total:
                     raise KeyboardInterrupt
-                if self.step % (tick_steps * config.snap) == 0:
-                    self._snapshot(final=False)
-                elif time.monotonic() - self._state_saved > _STATE_INTERVAL_S:
-                    self._save_state()
-        self._snapshot(final=True)
         final = self.directory.final
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", str(config.sketch_class or 0)] if self.method.generator.c_dim else []
@@ -102,6 +104,41 @@ class Runner:
         logger.info("Wrote %s\nTo see it:", final)
         logger.info("  %s", command_line("sketchgan", "generate", *use))
         return final
+
+    def _advance(
+        self, tick_steps: int, interrupted: Callable[[], bool], stepped: Callable[[], object]
+    ) -> None:
+        """Until a snapshot is due."""
+        total = self.run.config.total_steps
+        while True:
+            self.run.seed_step(self.step)
+            self.method.step(self.step)
+            self.step += 1
+            stepped()
+            # The first step is a tick of its own, which shows a broken run at once.
+            if self.step in (1, total) or self.step % tick_steps == 0:
+                self._tick(math.ceil(self.step / tick_steps) if self.step > 1 else 0)
+            if self.step == total:
+                return
+            stopping = ranks.anyone(interrupted())
+            if self.step % (tick_steps * self.run.config.snap) == 0:
+                if stopping:
+                    self._snapshot()
+                    raise KeyboardInterrupt
+                return
+            if stopping or time.monotonic() - self._state_saved > _STATE_INTERVAL_S:
+                self._require_finite(self.method.state_dict())
+                self._save_state()
+            if stopping:
+                raise KeyboardInterrupt
+
+    def _require_finite(self, values: object) -> None:
+        if not _is_finite(values):
+            lower = " or a lower --sketch-lr" * self.run.config.is_adversarial
+            raise Diverged(
+                f"the loss or the weights are not finite by step {self.step}: start again with "
+                f"--fp32=1{lower}; what was saved in {self.directory.path} is intact"
+            )
 
     def _tick(self, tick: int) -> None:
         run, now = self.run, time.monotonic()
@@ -128,11 +165,7 @@ class Runner:
             *(tick, kimg, tqdm.format_interval(now - self._started), sec_per_kimg),
             " ".join(f"{name} {mean:.3f}" for name, mean in losses.items()),
         )
-        if not all(map(math.isfinite, losses.values())):
-            raise UserError(
-                f"the loss is not finite by step {self.step}: try --fp32=1 or a lower --sketch-lr; "
-                f"earlier snapshots in {self.directory.path} are intact"
-            )
+        self._require_finite(torch.tensor(list(losses.values())))
         run.hook.sketchgan_tick(run=run, step=self.step, statistics=summary)
 
     def _save_state(self) -> None:
@@ -141,17 +174,25 @@ class Runner:
         self.directory.save_state(State(self.run.config, count, self.step, seconds, method))
         self._state_saved = time.monotonic()
 
-    def _snapshot(self, final: bool) -> None:
+    def _snapshot(self) -> tuple[Snapshot, Path]:
+        self._require_finite(self.method.state_dict())
         run, generator = self.run, self.method.for_snapshot()
         refresh_w_avg(generator)
         snapshot = run.source.updated(generator, self.method.discriminator, run.training_set_kwargs)
-        path, data = self.directory.snapshot_path(self.step, run.config.batch), snapshot.to_bytes()
+        data = snapshot.to_bytes()
+        path = self.directory.snapshot_path(snapshot, self.step, run.config.batch)
         write_atomically(path, data)
-        if final:
+        if self.step == run.config.total_steps:
             write_atomically(self.directory.final, data)
-        self._save_state()
-        self.previews.save(generator, self.step * run.config.batch // 1000)
+        try:
+            self.previews.save(generator, self.step * run.config.batch // 1000)
+        finally:  # Last, since a continued run writes nothing that is older than its state.
+            self._save_state()
         run.hook.sketchgan_snapshot_saved(run=run, step=self.step, path=path)
+        return snapshot, path
+
+    def _score(self, snapshot: Snapshot, path: Path) -> None:
+        run = self.run
         for name, metric in self.metrics.items():
             logger.info("Evaluating %s...", name)
             # In float32, whatever training used: a score must not depend on that.

@@ -7,8 +7,9 @@ import zipfile
 import numpy as np
 import pytest
 
+from sketch_plugin import limits
 from sketch_plugin.errors import UserError
-from sketch_plugin.sketches import limits, read_drawings
+from sketch_plugin.sketches import read_drawings
 
 
 def write(folder, *names):
@@ -70,7 +71,7 @@ def test_faults_in_zips_name_the_zip_and_member(tmp_path):
 )
 def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
-    with pytest.raises(UserError, match=r"cats\.ZIP.*over the limit of 1;"):
+    with pytest.raises(UserError, match=r"cats\.ZIP.*the limit of 1;"):
         read_drawings([zipped(write(tmp_path / "cats", "a.ndjson", "b.ndjson"))])
 
 

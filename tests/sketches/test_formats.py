@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from sketch_plugin import limits
 from sketch_plugin.errors import UserError
-from sketch_plugin.sketches import limits, read_drawings
+from sketch_plugin.sketches import read_drawings
 
 from .pictures import CAT, agreement, canvas, draw, read_back
 

@@ -1,8 +1,10 @@
 import base64
+from contextlib import suppress
 
 import pytest
 from PIL import Image
 
+from sketch_plugin import limits
 from sketch_plugin.errors import UserError
 from sketch_plugin.sketches import read_drawings
 
@@ -83,11 +85,52 @@ def test_embedded_images_are_read_and_linked_files_are_not(tmp_path, template):
         ("<html/>", "not a valid SVG"),
         ('<!DOCTYPE svg [<!ENTITY e SYSTEM "other.txt">]>' + svg("&e;"), "not a valid SVG"),
         (svg("<g>" * 300 + "</g>" * 300), "over 100 deep"),
-        (svg("".join(f'<use id="a{i}" href="#a{i + 1}"/>' for i in range(450))), "over 100 deep"),
+        (
+            svg("".join(f'<use id="a{i}" href="#a{i + 1}"/>' for i in range(4500))),
+            "cannot be drawn|not a valid",
+        ),
         (svg(""), "is blank"),
     ],
     ids=["unclosed", "html", "external entity", "deep", "chain of links", "empty"],
 )
 def test_errors(tmp_path, text, cause):
-    with pytest.raises(UserError, match=f"a.SVG: .*{cause}"):
+    with pytest.raises(UserError, match=f"a.SVG: .*({cause})"):
         read(tmp_path, text)
+
+
+def test_stylesheets_and_paths_that_begin_like_data_are_not_opened(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.css").write_text("polyline {stroke: black}")
+    Image.fromarray(canvas()).save(tmp_path / "other.png")
+    with suppress(OSError):  # Windows has no such name, and needs none to follow the path.
+        (tmp_path / "data:image").mkdir()
+    body = '<style>@import url("other.css");</style>' + cat("")
+    body += '<image href="data:image/../other.png" width="100" height="100"/>'
+    with pytest.raises(UserError, match="is blank"):
+        read(tmp_path, '<?xml-stylesheet href="other.css"?>' + svg(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "".join(
+            f"<style>#m{i} {{mask: url(#m{(i + 1) % 3})}}</style>"
+            f'<mask id="m{i}"><rect width="99" height="99"/></mask>'
+            for i in range(3)
+        )
+        + '<rect width="99" height="99" mask="url(#m0)"/>',
+        '<filter id="f"><feMorphology radius="500"/></filter>'
+        '<rect width="99" height="99" filter="url(#f)"/>',
+    ],
+    ids=["cycle through a stylesheet", "endless filter"],
+)
+def test_what_would_crash_or_hang_the_renderer_is_refused(tmp_path, monkeypatch, body):
+    monkeypatch.setattr(limits, "SVG_DRAWING_SECONDS", 0.5)
+    with pytest.raises(UserError, match=r"a\.SVG: cannot be drawn within"):
+        read(tmp_path, svg(body))
+
+
+def test_drawing_is_held_to_its_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SVG_DRAWING_BYTES", 1)
+    with pytest.raises(UserError, match="cannot be drawn within"):
+        read(tmp_path, svg('<rect width="99" height="99" opacity="0.5"/>' * 300))

@@ -35,7 +35,7 @@ def test_what_a_run_leaves(tune, capsys):
     paper = {"gamma": 10, "batch": 4, "sketch_image_reg": 0.7, "ema_kimg": 0, "metrics": []}
     assert paper.items() <= options.items()
     assert tiny.statistics(run)[-1]["Progress/kimg"]["mean"] == pytest.approx(0.012)
-    assert f"generate.py --network {run / 'network-final.pkl'}" in (run / "log.txt").read_text()
+    assert f"--network {run / 'network-final.pkl'}" in (run / "log.txt").read_text()
     assert "step/s" in capsys.readouterr().err
     assert tune().parent.name.startswith("00001-")
 

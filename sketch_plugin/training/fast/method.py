@@ -80,6 +80,8 @@ class Fast(Method):
 class Refined(Method):
     """The whole fit is preparation here; the run's steps are the paper's."""
 
+    state_replaces_preparation = True
+
     def __init__(self, run: Run) -> None:
         self.fast, self.paper = Fast(run, FIT_STEPS), paper_method(run)
         self.generator, self.discriminator = self.paper.generator, self.paper.discriminator
