@@ -1,7 +1,7 @@
 """The timings of docs/sketches.md and docs/extractors.md: python -m benchmarks.inputs
 
-Large inputs are also read at a tenth of their size, to show how time and memory grow. Inputs are made
-here, and networks have random weights, on which speed does not depend.
+Large inputs are also read at a tenth of their size, to show how time and memory grow. Inputs are
+made here, and networks have random weights, on which speed does not depend.
 """
 
 import io

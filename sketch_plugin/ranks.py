@@ -177,7 +177,7 @@ def _rank(number: int, size: int, folder: str, line: Any) -> None:
         threading.Thread(target=_listen, args=[line], daemon=True).start()
         work = pickle.loads(Path(folder, "work").read_bytes())
         # Not by a file:// address: torch does not decode the escapes in one.
-        store = dist.FileStore(str(Path(folder, "meeting")), size)
+        store = dist.FileStore(str(Path(folder, "meeting")), size)  # type: ignore[attr-defined]
         with _group(number, store=store, rank=number, world_size=size):
             result = work()
             with suppress(OSError):

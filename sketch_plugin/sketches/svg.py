@@ -91,11 +91,11 @@ def _drawn(svg: bytes) -> bytes:
     return result
 
 
-def _watched(child: psutil.Popen) -> int:
+def _watched(child: psutil.Popen) -> int | None:
     """Its exit status. It is killed if it outgrows the limit."""
     while True:
         with suppress(psutil.TimeoutExpired):
-            return int(child.wait(0.05))
+            return child.wait(0.05)
         with suppress(psutil.Error):
             # On Windows, a virtual environment's python.exe only starts the real one.
             for process in (child, *child.children()):

@@ -72,7 +72,8 @@ def start(
         return None
     state = State(config, len(drawings), step=0, seconds=0.0, method=None)
     if ranks.rank():
-        return _follow(run, method, state)
+        _follow(run, method, state)
+        return None
 
     def fill(directory: RunDirectory) -> None:
         if sketches is not None:
@@ -123,7 +124,8 @@ def _continue(
         _print_dry_run(config)
         return None
     if ranks.rank():
-        return _follow(run, method, state)
+        _follow(run, method, state)
+        return None
     directory.rewind(state)
     if config != state.config:  # A new length must outlast a kill.
         directory.save_state(replace(state, config=config))
