@@ -132,6 +132,11 @@ POSES = {
         {"x": (0.53, 1), "y": (0, 0.47), "zoom": (0, 0.72)},
     ),
     "small, tilted left": ("held", Pose(28, 0.5, 0.5, 0.6), {"roll": (10, 90), "zoom": (0, 0.72)}),
+    "small, bottom left": (
+        "held",
+        Pose(0, 0.33, 0.67, 0.58),
+        {"x": (0, 0.47), "y": (0.53, 1), "zoom": (0, 0.72)},
+    ),
     "small, in the corner": (
         "rare",
         Pose(0, 0.26, 0.26, 0.52),

@@ -50,7 +50,8 @@ class Samples:
     w: Tensor
     labels: Tensor
     descriptions: Chunk
-    """What `descriptors.describe` gives for their sketches, "colours" and "layout"; on the CPU."""
+    """On the CPU: what `Describer` gives for their sketches, their "colours" and "layout", and
+    their "small ink" and "subject" as uint8."""
 
     @cached_property
     def index(self) -> Index:
@@ -133,13 +134,15 @@ class Bank:
 
     def _described(self, w: Tensor) -> Chunk:
         pictures, features = subject.pictures_and_features(self.generator, w)
-        found = self.describer(self._extract(pictures))
+        sketches = self._extract(pictures)
+        masks = subject.subject_masks(features, self._subject_reader)
+        found = self.describer(sketches)
         found["colours"] = colour.colour_histogram(pictures)
-        found["layout"] = layout.subject_layout(
-            subject.subject_masks(features, self._subject_reader)
-        )
+        found["layout"] = layout.subject_layout(masks)
+        maps = {"small ink": layout.small_ink(sketches), "subject": masks}
         # Rounded now, so that the run that fills the cache sees what later runs will.
-        return {name: values.half() for name, values in found.items()}
+        rounded = {name: values.half() for name, values in found.items()}
+        return rounded | {name: (255 * values).round().byte() for name, values in maps.items()}
 
     @torch.no_grad()
     def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
@@ -154,7 +157,7 @@ class Bank:
 
     def describe_sketches(self, sketches: Tensor) -> Chunk:
         def of_batch(part: Tensor) -> Chunk:
-            return {**self.describer(part.to(self.device)), **layout.drawn_layout(part)}
+            return {**self.describer(part.to(self.device)), "small ink": layout.small_ink(part)}
 
         return {name: values.cpu() for name, values in self._in_batches(of_batch, sketches).items()}
 

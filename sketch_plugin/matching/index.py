@@ -9,7 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.matching.cache import Chunk
-from sketch_plugin.matching.layout import EXTENT_COLUMNS
+from sketch_plugin.matching.foreground import Foreground
+from sketch_plugin.matching.layout import (
+    EXTENT_COLUMNS,
+    drawn_layout,
+    has_background,
+    subject_layout,
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,8 @@ SCENES = Recipe(
     lays_out=True,
 )
 
-_STATISTICS_SAMPLES = 8192
+_STATISTICS_SAMPLES, _TAUGHT = 8192, 1024
+_SMALLEST_SUBJECT = 0.02
 _PART_AXES, _SHAPE_AXES = 96, 32
 # Brings a layout to the size of the other descriptions, and its square to well below.
 _LAYOUT_SCALE, _SQUARE_SCALE = 0.3, 0.01
@@ -71,7 +78,7 @@ class Index:
 
     def __init__(self, bank: Chunk) -> None:
         self.recipe = OBJECTS if bank["alone"].float().mean() > 0.5 else SCENES
-        self._weights = self.recipe.weights
+        self._bank, self._weights = bank, self.recipe.weights
         # Photos that no generator made have no layout.
         self._lays_out = self.recipe.lays_out and "layout" in bank
         names = [*self._weights, *["layout"] * self._lays_out]
@@ -133,10 +140,24 @@ class Index:
             start = end
         total = self.standardised(total)
         if self._lays_out:
-            whole, layout = sketches["whole"][:, None], sketches["layout"] - self._means["layout"]
-            total[:, start:-1] = whole * 2 * layout / _LAYOUT_SCALE
-            total[:, -1:] = whole * -_CURVATURE / _SQUARE_SCALE
+            layout, known = self._layouts(sketches["small ink"])
+            total[known, start:-1] = 2 * (layout - self._means["layout"])[known] / _LAYOUT_SCALE
+            total[known, -1] = -_CURVATURE / _SQUARE_SCALE
         return self.standardised(total)
+
+    def _layouts(self, ink: Tensor) -> tuple[Tensor, Tensor]:
+        """Each sketch's, and whether a subject was found in it at all."""
+        layout, cluttered = drawn_layout(ink), has_background(ink)
+        known = ~cluttered
+        if cluttered.any():
+            masks = self._foreground(ink[cluttered])
+            layout[cluttered] = subject_layout(masks)
+            known[cluttered] = masks.mean([1, 2, 3]) > _SMALLEST_SUBJECT
+        return layout, known
+
+    @cached_property
+    def _foreground(self) -> Foreground:
+        return Foreground(*(self._bank[name][:_TAUGHT] / 255 for name in ("small ink", "subject")))
 
     @cached_property
     def shape_directions(self) -> Tensor:

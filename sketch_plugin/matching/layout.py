@@ -7,6 +7,7 @@ layout gains nothing by them, and loses nothing.
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,8 +19,9 @@ EXTENT_COLUMNS = 5
 _PLACE, _RADIUS, _ELONGATION, _LEAN = 0.08, 0.035, 0.5, 0.8
 _PX, _HULL_SIDES, _RAYS = 32, 16, 64
 _GRAIN_WEIGHT = 3.0
-# Shares of the ink on the frame's rim: a drawing that fills the frame, and one with a background.
-_TOUCHING, _RUNNING_OFF = 0.02, 0.04
+# Ink this dark on the rim has left the frame. Then this share of it, there or in pieces apart from
+# the largest, is a background.
+_CROSSING, _BACKGROUND_SHARE = 0.7, 0.035
 
 
 def _turns(count: int, like: Tensor) -> Tensor:
@@ -28,7 +30,7 @@ def _turns(count: int, like: Tensor) -> Tensor:
     return torch.stack([angles.cos(), angles.sin()], 1)
 
 
-def _positions(maps: Tensor) -> Tensor:
+def positions(maps: Tensor) -> Tensor:
     """[pixels, (x, y)], where the frame spans -0.5 to 0.5."""
     steps = (torch.arange(maps.shape[-1], device=maps.device) + 0.5) / maps.shape[-1] - 0.5
     return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2).flatten(0, 1)
@@ -36,9 +38,9 @@ def _positions(maps: Tensor) -> Tensor:
 
 def _moments(maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Centres [N, 2], root mean square radii [N, 1], and elongations [N, 2] in doubled angles."""
-    weights, positions = F.normalize(maps.flatten(1) + 1e-6, p=1), _positions(maps)
-    centre = weights @ positions
-    x, y = (positions - centre[:, None]).unbind(2)
+    weights, places = F.normalize(maps.flatten(1) + 1e-6, p=1), positions(maps)
+    centre = weights @ places
+    x, y = (places - centre[:, None]).unbind(2)
     xx, xy, yy = ((weights * term).sum(1, keepdim=True) for term in (x * x, x * y, y * y))
     return centre, (xx + yy).sqrt(), torch.cat([xx - yy, 2 * xy], 1) / (xx + yy)
 
@@ -70,7 +72,7 @@ def _grain(ink: Tensor) -> Tensor:
 
 
 def _hull(ink: Tensor) -> Tensor:
-    along = _turns(_HULL_SIDES, ink) @ _positions(ink).T
+    along = _turns(_HULL_SIDES, ink) @ positions(ink).T
     inked = ink.flatten(2) > 0.4 * ink.amax([2, 3])[..., None]
     return (along <= torch.where(inked, along, -1).amax(2, keepdim=True)).all(1).view(ink.shape)
 
@@ -85,15 +87,29 @@ def subject_layout(masks: Tensor) -> Tensor:
     return _layout(masks, _mirror_axis(masks))
 
 
-def drawn_layout(sketches: Tensor) -> dict[str, Tensor]:
-    """The "layout" of all that was drawn, and "whole": from 0 to 1, how far that is one subject.
-
-    Strokes that run off the frame are background, and then the outer ones say nothing of it.
-    """
+def small_ink(sketches: Tensor) -> Tensor:
+    """From 0 to 1 at the size that layouts are read at, however thin the strokes become."""
     ink = F.interpolate((1 - sketches) / 2, _PX, mode="bilinear", antialias=True)
+    return ink / ink.amax([2, 3], keepdim=True).clamp(min=0.1)
+
+
+def drawn_layout(ink: Tensor) -> Tensor:
+    """[N, 7] for `small_ink`, taking all of it for the subject."""
     lean = _GRAIN_WEIGHT * _grain(ink) + _mirror_axis(ink)
-    on_rim = 1 - ink[..., 1:-1, 1:-1].sum([1, 2, 3]) / (ink.sum([1, 2, 3]) + 1e-6)
-    return {
-        "layout": _layout(_hull(ink).float(), lean / lean.norm(dim=1, keepdim=True).clamp(min=1)),
-        "whole": ((_RUNNING_OFF - on_rim) / (_RUNNING_OFF - _TOUCHING)).clamp(0, 1),
-    }
+    return _layout(_hull(ink).float(), lean / lean.norm(dim=1, keepdim=True).clamp(min=1))
+
+
+def has_background(ink: Tensor) -> Tensor:
+    """[N] for `small_ink` on the CPU: whether strokes run off the frame, and not just the tips of
+    one large subject."""
+    rim = ink - F.pad(ink[..., 1:-1, 1:-1], [1] * 4)
+    found = rim.amax([1, 2, 3]) > _CROSSING
+    for row in found.nonzero()[:, 0]:
+        # Imported here, since few sketches come this far and it is slow to import.
+        from scipy import ndimage
+
+        inked = ink[row, 0].numpy() > 0.6
+        pieces, _ = ndimage.label(ndimage.binary_fill_holes(inked), np.ones((3, 3)))
+        loose = 1 - np.bincount(pieces[inked]).max() / inked.sum()
+        found[row] = bool(max(loose, float(rim[row].sum() / ink[row].sum())) > _BACKGROUND_SHARE)
+    return found

@@ -38,7 +38,11 @@ def fit_reader(features: Tensor, sketches: Tensor) -> dict[str, Tensor]:
     return {"weight": weight.float(), "bias": (inside.mean() - mean @ weight).float()}
 
 
+def hardened(masks: Tensor) -> Tensor:
+    """A faint haze far out would swell a mask's moments."""
+    return ((masks - 0.3) / 0.4).clamp(0, 1)
+
+
 def subject_masks(features: Tensor, reader: dict[str, Tensor]) -> Tensor:
-    """[N, 1, S, S] from 0 to 1. Hardened, since a faint haze far out would swell the moments."""
-    inside = (features * reader["weight"]).sum(2) + reader["bias"]
-    return ((inside - 0.3) / 0.4).clamp(0, 1).view(-1, 1, _PX, _PX)
+    """[N, 1, S, S] from 0 to 1."""
+    return hardened((features * reader["weight"]).sum(2) + reader["bias"]).view(-1, 1, _PX, _PX)

@@ -130,7 +130,7 @@ def test_flags_choose_the_method(options, method, refine, reason, quick, capsys)
         ({"sketch_method": "paper"}, "--sketch-bank: only the fast method"),
         ({"sketch_method": "fast", "freeze_synthesis": False}, "mapping only"),
         ({"sketch_class": 0}, "has no classes"),
-        ({"sketch_colour": "nowhere.png"}, "nowhere.png: is missing"),
+        ({"sketch_colour": "nowhere.png"}, "nowhere.png: No such file"),
     ],
 )
 def test_refusals(options, message, quick, tmp_path):
