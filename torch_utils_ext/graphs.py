@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -33,15 +34,23 @@ class Recorder:
     def rng(self) -> torch.Generator:
         return torch.cuda.default_generators[self.device.index or 0]
 
+    @cached_property
+    def _stream(self) -> torch.cuda.Stream:
+        return torch.cuda.Stream(self.device)
+
     def tried(self, work: Callable[[], Result]) -> tuple[Result, bool]:
         """The result, and whether it waited for the device, which would wreck a recording."""
-        with warnings.catch_warnings(record=True) as caught:
+        # On the stream that will be recorded, for which libraries set up workspaces of their own.
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        with warnings.catch_warnings(record=True) as caught, torch.cuda.stream(self._stream):
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn")
             try:
                 result = work()
             finally:
                 torch.cuda.set_sync_debug_mode("default")
+        torch.cuda.synchronize()
         return result, any("called a synchronizing" in str(entry.message) for entry in caught)
 
     def recorded(self, work: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
@@ -50,12 +59,14 @@ class Recorder:
         pool = None if self._first is None else self._first.pool()
         try:
             # Other threads may go on using the device.
-            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
                 result = work()
         except RuntimeError:
-            # A failed capture leaves torch on a side stream, and the generator stuck in it.
+            # A failed capture can leave torch on the side stream, and the generator and the pool
+            # stuck in it. Earlier graphs would not follow the fresh generator, so all must stop.
             torch.cuda.set_stream(stream)
             self.rng.graphsafe_set_state(self.rng.clone_state())
+            self.available = False
             raise
         self._first = self._first or graph
         return graph.replay, result
@@ -111,14 +122,14 @@ class Replayed(Generic[Result]):
         recorder: Recorder | None = None,
     ) -> None:
         self._work, self._recorder = work, recorder or Recorder(device)
-        self._usable = self._recorder.available
+        self._usable = True
         self._calls: Counter[object] = Counter()
         self._graphs: dict[object, tuple[Callable[[], None], list[Tensor], Result]] = {}
 
     def __call__(self, *inputs: Tensor) -> Result:
         key = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
         self._calls[key] += 1
-        if not self._usable or self._calls[key] <= _EAGER_CALLS:
+        if not (self._usable and self._recorder.available) or self._calls[key] <= _EAGER_CALLS:
             return self._work(*inputs)
         if key not in self._graphs:
             return self._record(key, inputs)

@@ -129,6 +129,9 @@ class Method(ABC):
     discriminator: Discriminator | None = None
     """A photo discriminator for snapshots. With None they keep the source's."""
 
+    state_replaces_preparation = False
+    """Whether a saved state holds all that `prepare` makes, so that continuing can skip it."""
+
     def prepare(self, folder: Path) -> None:  # noqa: B027  # optional
         """Slow work before the steps, also of a continued run. `folder` is the run's directory."""
 

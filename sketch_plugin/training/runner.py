@@ -36,7 +36,7 @@ class Diverged(UserError):
 
 def _prepare(run: Run, method: Method, state: State, folder: Path) -> None:
     run.seed_step(-1)
-    if state.method is None or not getattr(method, "state_replaces_preparation", False):
+    if state.method is None or not method.state_replaces_preparation:
         method.prepare(folder)
     if state.method is not None:
         method.load_state_dict(state.method)

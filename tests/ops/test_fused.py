@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from tests import tiny
-from torch_utils_ext.kernels import launch
+from torch_utils_ext.kernels import cpu, launch
+from torch_utils_ext.kernels.source import Variant
 from torch_utils_ext.networks import ARCHITECTURES, Ops
 from torch_utils_ext.ops import FusedOps, selfcheck, use_ops
 
@@ -107,3 +108,12 @@ def test_the_first_use_may_be_in_inference_mode_and_draws_no_random_numbers(devi
     assert not caplog.records
     generator(z.requires_grad_(), None).sum().backward()
     assert z.grad.any()
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+def test_a_kernel_that_was_cut_short_in_the_cache_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKETCHGAN_CACHE_DIR", str(tmp_path))
+    variant = Variant("modulate", torch.float32, 1)
+    whole = cpu._build(variant).read_bytes()
+    cpu._build(variant).write_bytes(whole[:999])
+    assert len(cpu._build(variant).read_bytes()) == len(whole)

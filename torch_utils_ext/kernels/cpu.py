@@ -10,7 +10,7 @@ from pathlib import Path
 import ninja
 import torch
 
-from torch_utils_ext.kernels.source import KernelError, Variant
+from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, vouch_for
 
 # Named levels rather than `native`: machines of a cluster often share one home directory.
 _INSTRUCTION_SETS = {
@@ -27,7 +27,7 @@ def _build(variant: Variant) -> Path:
     command = " ".join([os.environ.get("CXX", "c++"), *_FLAGS, *instructions, *variant.defines])
     library = variant.cache_path(".so", platform.machine(), command)
     cache = library.parent
-    if library.exists():
+    if is_intact(library):
         return library
     cache.mkdir(parents=True, exist_ok=True)
     # A private folder and a final rename make two builds at once, or a kill, harmless.
@@ -45,6 +45,7 @@ def _build(variant: Variant) -> Path:
         if result.returncode:
             lines = (result.stdout + result.stderr).splitlines()
             raise KernelError(f"the C++ build failed: {' '.join(lines[2:-1][:3])}")
+        vouch_for(library, (folder / "kernel.so").read_bytes())
         (folder / "kernel.so").replace(library)
     return library
 

@@ -1,7 +1,7 @@
 """Compiles a kernel with NVRTC and launches it through the driver. No toolkit is involved."""
 
 import ctypes
-import hashlib
+import os
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from cuda.bindings import driver, nvrtc
 
-from torch_utils_ext.kernels.source import KernelError, Variant
+from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, vouch_for
 
 _BLOCK_THREADS = 128  # as in `__launch_bounds__` of gpu.cuh
 
@@ -54,16 +54,16 @@ def compiled(variant: Variant, capability: tuple[int, int]) -> Compiled:
 
 
 def _cached_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
-    """The file starts with its content's hash, so one that is damaged or half written is remade."""
     path = variant.cache_path(".cubin", capability, nvrtc.nvrtcVersion()[1:])
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
+    if is_intact(path):
+        return path.read_bytes()
     cubin = compiled(variant, capability).cubin
     with suppress(OSError):  # Without a cache it costs a fraction of a second each run.
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(cubin).digest() + cubin)
+        # By a rename, since another rank may be reading it.
+        (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(cubin)
+        partial.replace(path)
+        vouch_for(path, cubin)
     return cubin
 
 

@@ -55,3 +55,17 @@ class Variant(NamedTuple):
     def cache_path(self, suffix: str, *toolchain: object) -> Path:
         key = hashlib.sha256(repr((self.defines, self.sources, toolchain)).encode()).hexdigest()
         return cache_root() / "kernels" / f"{self.op}-{key[:20]}{suffix}"
+
+
+def vouch_for(path: Path, content: bytes) -> None:
+    path.with_suffix(".sha256").write_bytes(hashlib.sha256(content).digest())
+
+
+def is_intact(path: Path) -> bool:
+    """Loading machine code that was cut short would crash the process."""
+    try:
+        return (
+            path.with_suffix(".sha256").read_bytes() == hashlib.sha256(path.read_bytes()).digest()
+        )
+    except OSError:
+        return False
