@@ -16,6 +16,8 @@ from sketch_plugin.faces.settings import NEIGHBOURS
 # A guide is soft, and at 512 px the paper's bank would need 6 GB of components.
 _LARGEST_SHADOW = 128
 _HEAVIEST_NEIGHBOUR = 0.5
+_HAZE = 0.04  # The decoders leave this much ink on bare paper.
+_USUAL_HUE = 0.6
 
 
 def evenly_spread(rows: Sequence[int], most: int | None) -> list[int]:
@@ -71,7 +73,10 @@ class Bank:
         indices = nearest(codes, bank, NEIGHBOURS)
         likeness = blend_weights(codes, gathered(bank, indices)).clamp(min=1e-3).log()
         weights = (3 * likeness - self._oddness[indices] / 4).softmax(2)
-        return torch.einsum("npk,npkchw->nchw", weights, self.tones[indices])
+        tones = torch.einsum("npk,npkchw->nchw", weights, self.tones[indices])
+        # Their light is kept, but only part of their hue: some photos are black and white.
+        shift = self.tones.mean(0) - tones
+        return tones + _USUAL_HUE * (shift - shift.mean(1, keepdim=True))
 
     def shadow(self, codes: Tensor, layout: Layout, neighbours: int) -> Tensor:
         """Ink [N, 1, S, S] in [0, 1] on the CPU: the neighbours, each as dark as its weight."""
@@ -89,4 +94,4 @@ class Bank:
             fade = (torch.minimum(steps, steps.flip(0)) * 16 / window.side).clamp(max=1)
             ink = ink * fade * fade[:, None] if part else ink
             window.of(shadow).copy_(torch.maximum(window.of(shadow), ink))
-        return F.interpolate(shadow.clamp(max=1), layout.size, mode="bilinear")
+        return F.interpolate((shadow - _HAZE).clamp(0, 1), layout.size, mode="bilinear")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sketch_plugin.errors import UserError
 
 NEIGHBOURS = 10
-DEFAULT_SLIDER = 1.0
+DEFAULT_SLIDER = 0.5
 SIZES = (32, 64, 128, 256, 512, 1024)
 FEWEST_FACES = 2 * NEIGHBOURS
 
