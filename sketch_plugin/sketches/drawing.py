@@ -5,13 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from sketch_plugin.errors import BadInput
-
 Placement = Literal["auto", "keep", "fit"]
 
 FITTED_SPAN = 0.875
-
-BadSketch = BadInput
 
 
 @dataclass(frozen=True, eq=False)
