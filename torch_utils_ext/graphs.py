@@ -1,9 +1,11 @@
 """Replays a function's GPU work as a CUDA graph, so that Python no longer launches each kernel."""
 
+import gc
 import logging
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -20,6 +22,18 @@ Result = TypeVar("Result")
 _EAGER_CALLS = 2
 # The same kernels run either way, but some of cuDNN's add up in no fixed order.
 _TOLERANCE = 0.02
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """An earlier fit's graph may await the collector, and freeing one would wreck a recording."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
 
 
 class Recorder:
@@ -59,7 +73,10 @@ class Recorder:
         pool = None if self._first is None else self._first.pool()
         try:
             # Other threads may go on using the device.
-            with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
+            with (
+                _uncollected(),
+                torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"),
+            ):
                 result = work()
         except RuntimeError:
             # A failed capture can leave torch on the side stream, and the generator and the pool
@@ -80,6 +97,11 @@ class _Changes(TorchDispatchMode):
         self.tensors: list[Tensor] = []
         self.before: list[Tensor] = []
         self._new: set[int] = set()
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise torch imports its whole compiler, only to switch it off here."""
+        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         formal = func._schema.arguments

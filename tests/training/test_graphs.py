@@ -1,5 +1,11 @@
 """Replayed steps against eager ones."""
 
+import gc
+import subprocess
+import sys
+from contextlib import nullcontext
+from unittest.mock import Mock
+
 import pytest
 import torch
 
@@ -8,7 +14,7 @@ from sketch_plugin.devices import best_device
 from tests import tiny
 from tests.cpu_graphs import imitate_graphs
 from tests.extractors.helpers import NETWORKS, checkpoint
-from torch_utils_ext.graphs import Replayed
+from torch_utils_ext.graphs import Recorder, Replayed
 
 
 @pytest.fixture
@@ -102,3 +108,25 @@ def test_work_that_cannot_be_replayed_goes_on_eagerly(fault, recordings):
     results = [replayed(torch.tensor(float(x), device=device)).item() for x in range(1, 7)]
     assert total == 21
     assert results[-1] == 6 * (6 if fault == "waits" else 2.0 ** len(calls))
+
+
+def test_no_garbage_is_collected_during_a_recording(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Mock())
+    monkeypatch.setattr(torch.cuda, "current_stream", Mock())
+    monkeypatch.setattr(Recorder, "_stream", None)
+    monkeypatch.setattr(torch.cuda, "graph", lambda *_, **__: nullcontext())
+    _, collected = Recorder(torch.device("cuda")).recorded(gc.isenabled)
+    assert not collected
+    assert gc.isenabled()
+
+
+def test_watching_for_changes_does_not_import_the_compiler():
+    script = """
+import sys, torch
+from torch_utils_ext.graphs import _Changes
+x = torch.zeros(1)
+with _Changes() as changes, torch.autograd.profiler.record_function("as in the host's R1"):
+    x.add_(1)
+assert changes.before == [0] and "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
