@@ -15,3 +15,10 @@ def sent(values: Tensor, device: torch.device) -> Tensor:
     if device.type == "cuda" and values.is_cpu and values.numel():
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
+
+
+def seed_globally(seed: int, device: torch.device) -> None:
+    """The CPU's generator and that device's. `torch.manual_seed` would reach every GPU."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

@@ -65,3 +65,17 @@ def ready_generator(model: str | Path, fp32: bool = False) -> Generator:
     device = best_device()
     ops = FusedOps(torch.float32 if fp32 else fastest_dtype(device))
     return use_ops(load_generator(model).to(device), ops)
+
+
+def require_grey_or_rgb(generator: Generator, model: object) -> None:
+    """Extractors and feature networks read no other pictures."""
+    if generator.img_channels not in (1, 3):
+        raise UserError(
+            f"{model}: has {generator.img_channels} channels; this takes only grey and RGB models"
+        )
+
+
+def require_class(generator: Generator, model: object, label: int | None, flag: str) -> None:
+    if label is not None and not 0 <= label < generator.c_dim:
+        classes = f"classes 0 to {generator.c_dim - 1}" if generator.c_dim else "no classes"
+        raise UserError(f"{flag}: {model} has {classes}")

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.files import atomic_writer
 from sketch_plugin.latents.inputs import read_arrays
+from sketch_plugin.latents.outputs import save_arrays
 from sketch_plugin.sampling import device_of, seeded_inputs
 from torch_utils_ext.networks import Generator
 
@@ -90,10 +89,5 @@ def read_directions(path: str | Path) -> Directions:
 
 def save_directions(directions: Directions, path: str | Path) -> None:
     """In the same layout, which GANSketching's `ganspace.py` reads too."""
-    with atomic_writer(Path(path)) as file:
-        np.savez(
-            file,
-            lat_comp=directions.components[:, None].cpu().numpy(),
-            lat_stdev=directions.stdev.cpu().numpy(),
-            lat_mean=directions.mean[None].cpu().numpy(),
-        )
+    components, mean = directions.components[:, None], directions.mean[None]
+    save_arrays(Path(path), lat_comp=components, lat_stdev=directions.stdev, lat_mean=mean)

@@ -1,4 +1,4 @@
-"""A stream of pictures into files, a grid, a titled sheet or a video, with a progress bar.
+"""A stream of pictures into files, a grid, a titled sheet or a video; latents into an .npz.
 
 A stream is an iterable of batches [n, C, H, W] in [-1, 1], drawn only as they are taken.
 """
@@ -140,3 +140,9 @@ def save_video(stream: Iterable[Tensor], count: int, fps: float, path: Path) -> 
         if ffmpeg.returncode:
             raise UserError(f"{path}: ffmpeg could not write it")
     return path
+
+
+def save_arrays(path: Path, **arrays: Tensor) -> None:
+    """As an .npz, which `inputs.read_arrays` reads."""
+    with atomic_writer(path) as file:
+        np.savez(file, allow_pickle=False, **{k: v.cpu().numpy() for k, v in arrays.items()})

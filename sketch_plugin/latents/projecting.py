@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.files import atomic_writer
 from sketch_plugin.latents.descent import Projector
 from sketch_plugin.latents.inputs import class_label
-from sketch_plugin.latents.outputs import MAX_PIXELS, draw, save_files, save_sheet
+from sketch_plugin.latents.outputs import MAX_PIXELS, draw, save_arrays, save_files, save_sheet
 from sketch_plugin.latents.sources import source_generator
 from sketch_plugin.models import ready_generator
 from sketch_plugin.photos import PhotoFiles, decode_photo
@@ -82,8 +81,8 @@ def project(
     found = projector.find(photos, num_steps, seed, label)
     ws = found.w[:, None].expand(-1, tuned.num_ws, -1)
     result = Projection(sheet, outdir / "projected_w.npz", outdir / "projected_z.npz", [], [])
-    _save_arrays(result.projected_w, w=ws)
-    _save_arrays(result.projected_z, z=found.z, c=found.labels)
+    save_arrays(result.projected_w, w=ws)
+    save_arrays(result.projected_z, z=found.z, c=found.labels)
 
     for generator in (original, tuned):  # So that `generate` gives the same pictures.
         use_ops(generator, FusedOps(torch.float32))
@@ -134,8 +133,3 @@ def _spare(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     for output in outputs:
         if given & {output.resolve(), *output.resolve().parents}:
             raise UserError(f"{output}: would be written among the photos; choose another --outdir")
-
-
-def _save_arrays(path: Path, **arrays: Tensor) -> None:
-    with atomic_writer(path) as file:
-        np.savez(file, allow_pickle=False, **{k: v.cpu().numpy() for k, v in arrays.items()})

@@ -40,7 +40,7 @@ class Foreground:
             for reach in (1, 2, 4, 2):
                 layers += [nn.Conv2d(_WIDTH, _WIDTH, 3, 1, reach, reach), nn.ReLU()]
             self._network = nn.Sequential(*layers, nn.Conv2d(_WIDTH, 1, 1))
-            self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._network.to(memory_format=torch.channels_last)
             self._train(ink, masks)
         self._network.requires_grad_(False)
 

@@ -1,5 +1,7 @@
 """Scores samples against the user's sketches."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,12 +10,18 @@ from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.descriptors import mirrored_edges
 from sketch_plugin.matching.grouping import backing, grouped
 from sketch_plugin.matching.index import Index
+from sketch_plugin.pictures import to_signed
 
 POOR_LIKENESS = 0.83
 
 _NEAREST = 8
 _ONE_SIDED = 0.1
 _EXAMPLE_SHARE, _EXAMPLE_WEIGHT = 0.005, 3.0
+
+
+def both_ways(describe: Callable[[Tensor], Chunk], sketches: Tensor) -> tuple[Chunk, Chunk]:
+    """What a `Matcher` takes: uint8 sketches [N, 1, S, S] described as drawn, and mirrored."""
+    return describe(to_signed(sketches)), describe(to_signed(sketches.flip(3)))
 
 
 class Matcher:

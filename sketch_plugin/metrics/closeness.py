@@ -1,7 +1,6 @@
 """How closely pictures follow a set of sketches."""
 
 from functools import cached_property
-from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -9,19 +8,11 @@ from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.matching.descriptors import Describer
+from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.metrics.chamfer import Chamfer
 from sketch_plugin.pictures import to_signed
 
 SCORES = ("sketch_match", "sketch_chamfer")
-# Each costs two maps of its size, and this many say all that more would.
-_MOST_SKETCHES = 2048
-
-Sketches = TypeVar("Sketches", Tensor, list[Any])
-
-
-def spread_sample(sketches: Sketches) -> Sketches:
-    """All of them, or of thousands an evenly spaced few."""
-    return sketches[:: -(-len(sketches) // _MOST_SKETCHES)]
 
 
 class Closeness:

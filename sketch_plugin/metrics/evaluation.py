@@ -18,7 +18,7 @@ from sketch_plugin.metrics.path_length import path_lengths, trimmed_mean
 from sketch_plugin.metrics.reals import Reals
 from sketch_plugin.metrics.streams import Sampler, in_batches
 from sketch_plugin.metrics.targets import RunSketches, SketchFiles
-from sketch_plugin.models import ready_generator
+from sketch_plugin.models import ready_generator, require_class, require_grey_or_rgb
 from sketch_plugin.pictures import to_signed
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import FusedOps, use_ops
@@ -158,11 +158,8 @@ class Evaluation:
 
     def _sampler(self, model: str | Path, label: int | None) -> Sampler:
         generator = ready_generator(model, fp32=True)
-        if generator.img_channels not in (1, 3):
-            raise UserError(f"{model}: only grey and RGB models can be scored")
-        if label is not None and not 0 <= label < generator.c_dim:
-            classes = f"classes 0 to {generator.c_dim - 1}" if generator.c_dim else "no classes"
-            raise UserError(f"--class: {model} has {classes}")
+        require_grey_or_rgb(generator, model)
+        require_class(generator, model, label, "--class")
         return Sampler(_as_the_host_runs_it(generator), self.seed, self.truncation, label)
 
     def _network(self, metric: str, device: torch.device) -> FeatureNetwork:

@@ -13,11 +13,11 @@ from torch import Tensor
 
 from sketch_plugin.matching.bank import Bank, default_size
 from sketch_plugin.matching.descriptors import MATCHER_NAME
-from sketch_plugin.matching.matcher import Matcher
+from sketch_plugin.matching.matcher import Matcher, both_ways
+from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.metrics.chamfer import nearest_share
-from sketch_plugin.metrics.closeness import Closeness, spread_sample
+from sketch_plugin.metrics.closeness import Closeness
 from sketch_plugin.metrics.streams import Advance, Readings, in_chunks, read
-from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import batch_size, synthesise
 from sketch_plugin.training.run import Method, Run
 
@@ -46,8 +46,7 @@ def by_retrieval(run: Run, bank: Bank, count: int) -> tuple[Tensor, Tensor]:
     assert run.sketches is not None
     logger.info("The matcher (%s) stands in for the paper's retrieval network.", MATCHER_NAME)
     samples, sketches = bank.samples(count), spread_sample(run.sketches)
-    views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
-    matcher = Matcher(samples.index, *views)
+    matcher = Matcher(samples.index, *both_ways(bank.describe_sketches, sketches))
     return samples.w, -matcher.project(samples.descriptions, matcher.each_sketch).amax(1)
 
 

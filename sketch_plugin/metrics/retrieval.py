@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,10 +15,11 @@ from tqdm import tqdm
 
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError, reported_plainly
+from sketch_plugin.files import partial_path
 from sketch_plugin.metrics.closeness import Closeness
 from sketch_plugin.metrics.reals import THREADS, Reals, refuse_inside
 from sketch_plugin.metrics.targets import SketchFiles
-from sketch_plugin.models import load_generator
+from sketch_plugin.models import load_generator, require_grey_or_rgb
 from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
 
 _PAPERS_COUNT, _PAPERS_SIZE = 2500, 256
@@ -62,8 +62,7 @@ def retrieve(
     if model is not None:
         generator = load_generator(model)
         channels, size, classes = generator.img_channels, generator.img_resolution, generator.c_dim
-        if channels not in (1, 3):
-            raise UserError(f"{model}: only grey and RGB models can be scored")
+        require_grey_or_rgb(generator, model)
     device = best_device()
     closeness = sketches.closeness(size, device)
     photos = Reals(data, (channels, size, size), device, labelled=classes > 0)
@@ -88,7 +87,7 @@ def retrieve(
 
 def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Path) -> None:
     """It appears whole or not at all: part of a set would give wrong figures without a sign."""
-    partial = outdir.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = partial_path(outdir.parent)
     files = [f"{rank:06d}.png" for rank in range(len(kept))]
 
     def write(file: str, index: int) -> tuple[str, list[float]]:

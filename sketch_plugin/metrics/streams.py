@@ -13,6 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from sketch_plugin import ranks
+from sketch_plugin.devices import seed_globally
 from sketch_plugin.errors import UserError
 from sketch_plugin.pictures import to_levels, to_signed
 from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
@@ -89,14 +90,9 @@ class Sampler:
     @contextmanager
     def noise_of(self, rows: range) -> Iterator[None]:
         """The networks draw noise from torch's global generator, which the caller gets back."""
-        device, module = self.device, torch.get_device_module(self.device)
-        with torch.random.fork_rng(
-            [] if module is torch.cpu else [device], device_type=device.type
-        ):
-            seed = (
-                torch.default_generator.manual_seed if module is torch.cpu else module.manual_seed
-            )
-            seed(derived_seed(self.seed, 1, rows.start))
+        device = self.device
+        with torch.random.fork_rng([device] * (device.type != "cpu"), device_type=device.type):
+            seed_globally(derived_seed(self.seed, 1, rows.start), device)
             yield
 
     def pictures(self, rows: range) -> Iterator[Tensor]:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.errors import UserError
-from sketch_plugin.metrics.closeness import Closeness, spread_sample
+from sketch_plugin.matching.selection import spread_sample
+from sketch_plugin.metrics.closeness import Closeness
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sketches import Placement, read_drawings, render
 from sketch_plugin.training.config import TrainConfig

@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher
-from sketch_plugin.pictures import to_signed
+from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher, both_ways
 from sketch_plugin.sampling import batch_size, synthesise
 from sketch_plugin.sketches import render
 from sketch_plugin.studio.encoding import preview_url, shadow_url
@@ -42,8 +41,7 @@ class Finder:
             return Matches(*self._show(samples, list(range(_SHOWN))))
         size = self._bank.generator.img_resolution
         pixels = render([to_drawing(sketch)], size, self._extractor.stroke_width_px(size))
-        ink = to_signed(torch.from_numpy(pixels)[:, None])
-        drawn, flipped = map(self._bank.describe_sketches, (ink, ink.flip(3)))
+        drawn, flipped = both_ways(self._bank.describe_sketches, torch.from_numpy(pixels)[:, None])
         matcher = Matcher(samples.index, drawn, flipped)
         poor = bool(matcher.likeness < POOR_LIKENESS)
         if poor and samples.index.edges_name != EDGES_IN_PLACE:

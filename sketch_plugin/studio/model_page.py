@@ -11,9 +11,8 @@ from fastapi import APIRouter, Body, FastAPI, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from sketch_plugin.errors import UserError
 from sketch_plugin.matching.bank import default_size
-from sketch_plugin.models import ready_generator
+from sketch_plugin.models import ready_generator, require_grey_or_rgb
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sampling import device_of
 from sketch_plugin.studio.comparison import EDITS, Comparer, Share, View
@@ -39,8 +38,7 @@ def model_page(
     flags = [word for name, value in given.items() for word in (flag(name), str(value))]
 
     generator = ready_generator(given["resume"])
-    if generator.img_channels not in (1, 3):
-        raise UserError(f"{network}: only grey and RGB models can be tuned to sketches")
+    require_grey_or_rgb(generator, network)
     device = device_of(generator)
     extractor = choose_extractor(
         given.get("sketch_extractor", TrainConfig.sketch_extractor), plugins.hook

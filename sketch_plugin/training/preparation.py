@@ -13,6 +13,7 @@ from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
 from sketch_plugin.matching.bank import default_size
+from sketch_plugin.models import require_grey_or_rgb
 from sketch_plugin.photos import PhotoSet
 from sketch_plugin.training.augmentation import photo_transforms
 from sketch_plugin.training.config import TrainConfig
@@ -51,8 +52,8 @@ def assemble(
         raise UserError(
             f"--cond={config.cond} does not suit a model with {generator.c_dim} classes"
         )
-    if sketches is not None and generator.img_channels not in (1, 3):
-        raise UserError(f"{config.resume}: only grey and RGB models can be tuned to sketches")
+    if sketches is not None:
+        require_grey_or_rgb(generator, config.resume)
     if "imgfilter" in photo_transforms(config.augpipe) and generator.img_resolution < 32:
         raise UserError(f"--augpipe {config.augpipe}: its filter needs a model of 32 px or more")
     if config.is_adversarial and config.batch % ranks.count():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sketch_plugin import ranks
+from sketch_plugin.devices import seed_globally
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.photos import PhotoSet
 from sketch_plugin.sampling import derived_seed
@@ -73,17 +74,12 @@ class Run:
 
     def seed_step(self, step: int) -> None:
         """A step's randomness follows from its number, so continuing needs no generator state."""
-        self._seed(derived_seed(self.config.seed, step + 1))
+        seed_globally(derived_seed(self.config.seed, step + 1), self.device)
 
     def seed_rank(self, step: int) -> None:
         """From here to the end of the step, each rank draws numbers of its own."""
         if ranks.rank():
-            self._seed(derived_seed(self.config.seed, step + 1, ranks.rank()))
-
-    def _seed(self, seed: int) -> None:
-        torch.default_generator.manual_seed(seed)
-        if self.device.type != "cpu":
-            torch.get_device_module(self.device).manual_seed(seed)
+            seed_globally(derived_seed(self.config.seed, step + 1, ranks.rank()), self.device)
 
     def replayed(self, work: Callable[..., Result], *parts: object) -> Callable[..., Result]:
         """`work` as a CUDA graph, if the ops and those other parts that it calls are all ours.

@@ -9,12 +9,12 @@ from torch import Tensor
 from tqdm import trange
 
 from sketch_plugin import ranks
-from sketch_plugin.errors import UserError
 from sketch_plugin.matching.bank import Bank
 from sketch_plugin.matching.colour import reference_colours
 from sketch_plugin.matching.descriptors import MATCHER_NAME
-from sketch_plugin.matching.matcher import Matcher
-from sketch_plugin.pictures import to_signed
+from sketch_plugin.matching.matcher import Matcher, both_ways
+from sketch_plugin.matching.selection import spread_sample
+from sketch_plugin.models import require_class
 from sketch_plugin.training.config import FIT_STEPS
 from sketch_plugin.training.fast.report import report_matches
 from sketch_plugin.training.fast.search import Search
@@ -23,16 +23,11 @@ from sketch_plugin.training.run import Method, Run
 
 logger = logging.getLogger(__name__)
 
-# Grouping compares every pair, and this many say all that more would.
-_MOST_SKETCHES = 2048
-
 
 class Fast(Method):
     def __init__(self, run: Run, steps: int) -> None:
         config, source = run.config, run.source_generator
-        if config.sketch_class is not None and config.sketch_class >= source.c_dim:
-            classes = f"classes 0 to {source.c_dim - 1}" if source.c_dim else "no classes"
-            raise UserError(f"--sketch-class: {config.resume} has {classes}")
+        require_class(source, config.resume, config.sketch_class, "--sketch-class")
         self.run, self.steps = run, steps
         self.colours: Tensor | None = None
         if config.sketch_colour is not None:
@@ -57,10 +52,9 @@ class Fast(Method):
         )
         assert config.sketch_bank is not None
         samples = bank.samples(config.sketch_bank)
-        sketches = run.sketches[:: -(-len(run.sketches) // _MOST_SKETCHES)]
+        sketches = spread_sample(run.sketches)
         logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
-        views = (bank.describe_sketches(to_signed(view)) for view in (sketches, sketches.flip(3)))
-        matcher = Matcher(samples.index, *views)
+        matcher = Matcher(samples.index, *both_ways(bank.describe_sketches, sketches))
         report_matches(bank, samples, matcher, sketches, folder)
         search = Search(bank, samples, matcher, config.sketch_strength, self.colours, run.replayed)
         mapping = self.generator.mapping
