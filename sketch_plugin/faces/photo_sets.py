@@ -14,12 +14,11 @@ from PIL import ExifTags, Image
 from torch import Tensor
 from tqdm import tqdm
 
-from sketch_plugin.errors import BadInput, UserError
+from sketch_plugin.errors import BadInput, UserError, blaming
 from sketch_plugin.photos import PhotoFiles, decode_photo
 from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.sketches.centre_lines import centre_lines
 from sketch_plugin.sketches.decoding import decode
-from sketch_plugin.sketches.files import blaming
 from sketch_plugin.sketches.ink import find_ink
 
 _KINDS = ("photos", "sketches")

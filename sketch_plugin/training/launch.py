@@ -64,7 +64,8 @@ def start(
         run = assemble(config, plugins.hook, source, generator, sketches, extractor)
         adjustable = config.is_adversarial and "batch" not in given and ranks.count() == 1
         if run.device.type == "cuda" and adjustable:
-            run = with_affordable_batch(run, paper_method if drawings else make_method)
+            with _torch_settings(run):
+                run = with_affordable_batch(run, paper_method if drawings else make_method)
             config = run.config
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
