@@ -1,20 +1,11 @@
 """Work shared among processes by torch.distributed. Alone, a process is rank 0 of 1."""
 
-import _thread
 import io
-import multiprocessing
 import os
-import pickle
-import signal
-import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -28,13 +19,11 @@ Result = TypeVar("Result")
 
 # Others wait while rank 0 scores a snapshot. A dead rank shows at once, by its closed connection.
 _PATIENCE = timedelta(hours=12)
-# For ranks to end by themselves: after the outcome is known, and after their parent has died.
-_ENDING_S, _ORPHAN_S = 5, 60
 # Not `dist.is_initialized`: in a group that the host made, the other ranks never call us.
 _together = ContextVar("together", default=False)
 
 
-class _Abandoned(UserError):
+class Abandoned(UserError):
     """A consequence: the cause is another rank's to tell."""
 
 
@@ -68,15 +57,15 @@ def joined() -> Iterator[None]:
     if not launched or int(os.environ["WORLD_SIZE"]) == 1 or dist.is_initialized():
         yield
     else:
-        with _group(int(os.environ.get("LOCAL_RANK", 0))):
+        with group(int(os.environ.get("LOCAL_RANK", 0))):
             yield
 
 
 @contextmanager
-def _group(gpu: int, **rendezvous: Any) -> Iterator[None]:
+def group(gpu: int, **rendezvous: Any) -> Iterator[None]:
     backend = "gloo"
     if torch.cuda.is_available():
-        _require_gpus(gpu + 1)
+        require_gpus(gpu + 1)
         torch.cuda.set_device(gpu)
         backend = "cpu:gloo,cuda:nccl" if dist.is_nccl_available() else backend
     dist.init_process_group(backend, timeout=_PATIENCE, **rendezvous)
@@ -91,111 +80,9 @@ def _group(gpu: int, **rendezvous: Any) -> Iterator[None]:
     dist.destroy_process_group()
 
 
-def _require_gpus(wanted: int) -> None:
+def require_gpus(wanted: int) -> None:
     if 0 < (present := torch.cuda.device_count()) < wanted:
         raise UserError(f"{wanted} processes need a GPU each, but there are {present}")
-
-
-def spawned(size: int, work: Callable[[], Result]) -> Result:
-    """Runs `work`, which must pickle, in that many joined processes. Returns rank 0's result."""
-    _require_gpus(size)
-    context, processes, lines = multiprocessing.get_context("spawn"), [], []
-    with tempfile.TemporaryDirectory() as folder:
-        # As an argument, each start would wait for that rank's imports, and tensors would need
-        # shared memory, of which containers have little.
-        Path(folder, "work").write_bytes(pickle.dumps(work))
-        try:
-            # Inherited, so that Ctrl-C cannot break into their imports.
-            with _handling(signal.SIGINT, signal.SIG_IGN):
-                for number in range(size):
-                    ours, theirs = context.Pipe()
-                    process = context.Process(target=_rank, args=(number, size, folder, theirs))
-                    process.start()
-                    theirs.close()
-                    processes.append(process)
-                    lines.append(ours)
-            return _outcome(processes, lines)
-        finally:
-            deadline = time.monotonic() + _ENDING_S
-            for process in processes:
-                with suppress(KeyboardInterrupt):
-                    process.join(max(deadline - time.monotonic(), 0))
-                process.kill()
-                process.join()
-
-
-@contextmanager
-def _handling(number: int, handler: Any) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, usual)
-
-
-def _outcome(processes: Sequence[Any], lines: Sequence[Any]) -> Any:
-    """Rank 0's result, or the first cause of failure. Ctrl-C is passed on; a second one is not."""
-
-    def pass_on(number: int, _: object) -> None:
-        if number == signal.SIGINT:
-            signal.signal(number, signal.default_int_handler)
-        with suppress(OSError):  # Not by a signal: Windows would end the process unsaved.
-            lines[0].send(None)
-
-    outcomes: dict[int, object] = {}
-    with _handling(signal.SIGINT, pass_on), _handling(signal.SIGTERM, pass_on):
-        while waiting := [line for number, line in enumerate(lines) if number not in outcomes]:
-            for number in map(lines.index, wait(waiting, timeout=1)):
-                try:
-                    outcome = outcomes[number] = lines[number].recv()
-                except (EOFError, OSError):
-                    processes[number].join(_ENDING_S)
-                    code = processes[number].exitcode
-                    hint = ", as when memory runs out" if code == -9 else ""
-                    raise UserError(f"rank {number} died with exit code {code}{hint}") from None
-                if isinstance(outcome, BaseException) and not isinstance(outcome, _Abandoned):
-                    raise outcome
-    for outcome in outcomes.values():
-        if isinstance(outcome, _Abandoned):
-            raise outcome
-    return outcomes[0]
-
-
-def _rank(number: int, size: int, folder: str, line: Any) -> None:
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    # Only rank 0 is asked to stop, since it must save the run while the others are still there.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    torch.set_num_threads(max(torch.get_num_threads() // size, 1))
-    try:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN if number else stop)
-        threading.Thread(target=_listen, args=[line], daemon=True).start()
-        work = pickle.loads(Path(folder, "work").read_bytes())
-        # Not by a file:// address: torch does not decode the escapes in one.
-        store = dist.FileStore(str(Path(folder, "meeting")), size)  # type: ignore[attr-defined]
-        with _group(number, store=store, rank=number, world_size=size):
-            result = work()
-            with suppress(OSError):
-                line.send(None if number else result)
-    except (UserError, KeyboardInterrupt) as error:
-        with suppress(OSError):
-            line.send(error)
-
-
-def _listen(line: Any) -> None:
-    """The parent asks for a stop by sending anything, or by dying."""
-    with suppress(EOFError, OSError):
-        while True:
-            line.recv()
-            _thread.interrupt_main(signal.SIGTERM)
-    _thread.interrupt_main(signal.SIGTERM)
-    time.sleep(_ORPHAN_S)
-    os._exit(1)
 
 
 @contextmanager
@@ -206,7 +93,7 @@ def _talking() -> Iterator[None]:
         if is_out_of_memory(error):
             raise
         detail = " ".join(str(error).split())[:300]
-        raise _Abandoned(f"another rank has stopped or cannot be reached ({detail})") from error
+        raise Abandoned(f"another rank has stopped or cannot be reached ({detail})") from error
 
 
 def share(total: int) -> slice:

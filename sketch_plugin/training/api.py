@@ -71,7 +71,7 @@ Launch = Callable[[pluggy.PluginManager], Path | None]
 def _on_each_gpu(
     launch: Launch, given: Mapping[str, Any], plugins: pluggy.PluginManager
 ) -> Path | None:
-    from sketch_plugin import ranks
+    from sketch_plugin import ranks, spawning
 
     with ranks.joined():
         gpus = given.get("gpus", ranks.count())
@@ -80,7 +80,7 @@ def _on_each_gpu(
         if ranks.count() > 1:
             raise UserError(f"--gpus is {gpus}, but torchrun started {ranks.count()} processes")
     added = [plugin for plugin in plugins.get_plugins() if not isinstance(plugin, ModuleType)]
-    return ranks.spawned(gpus, partial(_with_plugins, launch, added))
+    return spawning.spawned(gpus, partial(_with_plugins, launch, added))
 
 
 @reported_plainly()
