@@ -1,11 +1,12 @@
 """Drives a frozen StyleGAN2 of faces with a sketch's component codes.
 
-A linear map from codes to w is fitted on the generator's own samples. A seed's w then moves by
-the map of the difference between the wanted codes and its own. What a sketch does not decide,
-such as colour and light, stays the seed's.
+A linear map from codes and colour to w is fitted on the generator's own samples. A seed's w then
+moves by the map of the difference between the wanted codes and its own, with its colour held.
+What a sketch does not decide stays the seed's.
 """
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,12 +16,13 @@ from torch import Tensor
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor
 from sketch_plugin.faces.finder import shared_landmarks, transform
+from sketch_plugin.faces.layout import COMPONENTS
 from sketch_plugin.faces.model import FaceModel
 from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, truncated_ws
 from sketch_plugin.faces.windows import SAMPLE
 from sketch_plugin.matching.bank import _fingerprint
 from sketch_plugin.matching.cache import Chunk, ChunkCache
-from sketch_plugin.pictures import to_rgb
+from sketch_plugin.pictures import to_rgb, to_signed
 from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
 from torch_utils_ext.networks import Generator
 
@@ -52,11 +54,8 @@ class Steering:
     ) -> None:
         """The fit renders `samples` faces, once: it is cached."""
         self._model, self._generator, self._extractor = model, generator, extractor
-        digest = hashlib.sha256(
-            repr(
-                (samples, model.shape, model.landmarks, _DIRECTIONS, _W_DIRECTIONS, _RIDGE)
-            ).encode()
-        )
+        digest = hashlib.sha256(repr((samples, model.shape, model.landmarks)).encode())
+        digest.update(Path(__file__).read_bytes())
         for module in (model.networks.encoders, generator, extractor):
             for part in _fingerprint(module):
                 digest.update(part)
@@ -64,40 +63,46 @@ class Steering:
         self._frame, self._mean = fit["frame"], fit["mean"]
         self._whitening, self._slopes = fit["whitening"], fit["slopes"].to(device_of(generator))
 
-    def _sketches(self, ws: Tensor) -> Tensor:
+    def _seen(self, ws: Tensor) -> tuple[Tensor, Tensor]:
+        """The sketches and mean colours of the generator's faces."""
         photos = generated_photos(self._generator, ws, self._model.size)
-        return sketches_of(extracted(photos, self._extractor))
+        return sketches_of(extracted(photos, self._extractor)), to_signed(photos).mean((2, 3))
 
-    def _codes(self, ws: Tensor, frame: Tensor) -> Tensor:
-        ink = 1 - self._sketches(ws)
-        grid = F.affine_grid(frame.expand(len(ink), 2, 3), list(ink.shape), align_corners=False)
-        return self._model.encode(1 - F.grid_sample(ink, grid, align_corners=False))
+    def _traits(self, ws: Tensor, frame: Tensor) -> Tensor:
+        """On the CPU: each face's five codes, as seen in the model's frame, then its colour."""
+        sketches, colours = self._seen(ws)
+        grid = F.affine_grid(frame.expand(len(ws), 2, 3), list(sketches.shape), False)
+        codes = self._model.encode(1 - F.grid_sample(1 - sketches, grid, align_corners=False))
+        return torch.cat([codes.flatten(1).cpu(), colours], 1)
 
     def _fit(self, samples: int) -> Chunk:
         ws = truncated_ws(self._generator, *seeded_inputs(self._generator, samples, seed=0))
-        landmarks = shared_landmarks(self._sketches(ws[:SAMPLE]))
+        landmarks = shared_landmarks(self._seen(ws[:SAMPLE])[0])
         if landmarks is None:
             raise UserError("--network: its samples are not aligned faces")
         scale, shift = transform(self._model.landmarks, landmarks)
         frame = torch.from_numpy(np.c_[np.diag(scale), scale + 2 * shift - 1]).float()
-        codes = torch.cat([self._codes(some, frame).cpu() for some in ws.split(SAMPLE)])
-        parts, ws = (codes - codes.mean(0)).double(), (ws - ws.mean(0)).cpu().double()
-        whitening = torch.block_diag(*(_whitening(part, _DIRECTIONS) for part in parts.unbind(1)))
-        slopes = _reliable_slopes(parts.flatten(1) @ whitening, ws)
-        fit = {"frame": frame, "mean": codes.mean(0), "whitening": whitening, "slopes": slopes}
+        traits = torch.cat([self._traits(some, frame) for some in ws.split(SAMPLE)])
+        centred, ws = (traits - traits.mean(0)).double(), (ws - ws.mean(0)).cpu().double()
+        groups = centred.split([self._model.shape.code_size] * len(COMPONENTS) + [3], 1)
+        whitening = torch.block_diag(*(_whitening(group, _DIRECTIONS) for group in groups))
+        slopes = _reliable_slopes(centred @ whitening, ws)
+        fit = {"frame": frame, "mean": traits.mean(0), "whitening": whitening, "slopes": slopes}
         return {name: values.float() for name, values in fit.items()}
 
-    def _whitened(self, codes: Tensor) -> Tensor:
+    def _whitened(self, traits: Tensor) -> Tensor:
         """A drawing can lie far outside the generator's faces, where the map means nothing."""
-        deviations = (codes.cpu() - self._mean).flatten(-2) @ self._whitening
+        deviations = (traits - self._mean) @ self._whitening
         return deviations.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).to(self._slopes.device)
 
     @torch.no_grad()
     def steer(self, codes: Tensor, ws: Tensor) -> Tensor:
         """Each of `ws` [N, w_dim], moved to draw the face of `codes` [5, code size]."""
-        for _ in range(_ROUNDS):
-            own = self._codes(ws, self._frame)
-            ws = ws + (self._whitened(codes) - self._whitened(own)) @ self._slopes
+        own = self._traits(ws, self._frame)
+        wanted = torch.cat([codes.cpu().flatten().expand(len(ws), -1), own[:, -3:]], 1)
+        for done in range(_ROUNDS):
+            own = self._traits(ws, self._frame) if done else own
+            ws = ws + (self._whitened(wanted) - self._whitened(own)) @ self._slopes
         return ws
 
     @torch.no_grad()
