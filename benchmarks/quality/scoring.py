@@ -22,6 +22,7 @@ from sketch_plugin.models import load_generator
 from sketch_plugin.pictures import to_signed
 from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
 from sketch_plugin.sketches import read_drawings, render
+from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import FusedOps, use_ops
 
 SAMPLES, _POOL = 1000, 16384
@@ -38,9 +39,9 @@ class Scorer:
         self.pool_w = self.source.mapping.w(self.z, None)
         self.before = self.pictures(self.pool_w[:SAMPLES])
 
-    def pictures(self, w: Tensor) -> Tensor:
+    def pictures(self, w: Tensor, generator: Generator | None = None) -> Tensor:
         parts = w.split(batch_size(self.source))
-        return torch.cat([synthesise(self.source, part) for part in parts])
+        return torch.cat([synthesise(generator or self.source, part) for part in parts])
 
     @cached_property
     def _pool(self) -> tuple[Tensor, Tensor]:
@@ -50,8 +51,15 @@ class Scorer:
             list(map(Contour(), pictures.split(256)))
         )
 
-    def score(self, task: Task, w: Tensor) -> tuple[Scores, Tensor]:
-        pictures = self.pictures(w)
+    def score_model(self, task: Task, path: Path) -> tuple[Scores, Tensor]:
+        # Through its own synthesis, which is where a shift of w is kept.
+        tuned = use_ops(load_generator(path), FusedOps())
+        return self.score(task, tuned.mapping.w(self.z[:SAMPLES], None), tuned)
+
+    def score(
+        self, task: Task, w: Tensor, generator: Generator | None = None
+    ) -> tuple[Scores, Tensor]:
+        pictures = self.pictures(w, generator)
         features, outputs = self.base.judge.read(pictures)
         precision, recall = precision_recall(task.reals, features)
         scores = {
@@ -87,7 +95,7 @@ class Scorer:
         clock = {int(t["Progress/kimg"]["mean"]): t["Timing/total_sec"]["mean"] for t in ticks}
         results = []
         for path in sorted(run.glob("network-snapshot-*.pkl")):
-            scores, shown = self.score(task, load_generator(path).mapping.w(self.z[:SAMPLES], None))
+            scores, shown = self.score_model(task, path)
             later = max(clock.values()) - clock[int(path.stem.split("-")[2])]
             results.append(({**scores, "seconds": seconds - later, "peak GB": peak}, shown))
         (run / "scores.json").write_text(json.dumps([scores for scores, _ in results], indent=1))
