@@ -14,7 +14,7 @@ from sketch_plugin.faces import COMPONENTS
 from sketch_plugin.faces.settings import DEFAULT_SLIDER, FEWEST_FACES, NEIGHBOURS, Settings
 from sketch_plugin.hookspecs import hookimpl
 
-from .latents import _numbers, _report
+from .latents import number_list, report_written
 
 if TYPE_CHECKING:
     from sketch_plugin.faces.drawing import Artist
@@ -147,14 +147,14 @@ def windows(out: Path, **settings: Any) -> None:
 @_drawing
 @click.option("--show-sketch", is_flag=True, help="Put each sketch, over its shadow, by its photo")
 @click.option("--network", metavar="PKL", help="Add faces from this StyleGAN2 after each photo")
-@click.option("--seeds", type=_numbers, metavar="LIST", help="With --network [default: 0-2]")
+@click.option("--seeds", type=number_list, metavar="LIST", help="With --network [default: 0-2]")
 @click.option("--class", "class_idx", type=int, help="For a --network with classes")
 def draw(sketches: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Make a photo of each sketch."""
     extras = {name: options.pop(name) for name in ("show_sketch", "network", "seeds", "class_idx")}
     if extras["seeds"] and not extras["network"]:
         raise click.UsageError("--seeds has no use without --network")
-    _report(_artist(**options).draw(sketches, out, **extras))
+    report_written(_artist(**options).draw(sketches, out, **extras))
 
 
 @face.command()
@@ -166,7 +166,7 @@ def draw(sketches: tuple[Path, ...], out: Path, **options: Any) -> None:
 )
 def morph(faces: tuple[Path, ...], out: Path, frames: int, **options: Any) -> None:
     """Go from each face to the next. --out may also be a .gif or .mp4."""
-    _report(_artist(**options).morph(faces, out, frames))
+    report_written(_artist(**options).morph(faces, out, frames))
 
 
 @face.command()
@@ -181,7 +181,7 @@ def mix(base: Path, out: Path, eyes: Path | None, **options: Any) -> None:
     donors = _given(dict.fromkeys(COMPONENTS[3:], eyes)) | donors
     if not donors:
         raise click.UsageError("name a face to take a part from, as in --mouth other.png")
-    _report(_artist(**options).mix(base, donors, out))
+    report_written(_artist(**options).mix(base, donors, out))
 
 
 @face.command()

@@ -26,7 +26,7 @@ def _span(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
-def _numbers(text: str) -> list[int]:
+def number_list(text: str) -> list[int]:
     ranges = [range(first, last + 1) for first, last in map(_span, text.split(","))]
     if sum(map(len, ranges)) > _MOST_NUMBERS:
         raise click.BadParameter(f"at most {_MOST_NUMBERS} numbers are taken")
@@ -56,7 +56,9 @@ _source = click.option(
 _class = click.option("--class", "class_idx", type=int, help="For a model with classes")
 _fp32 = click.option("--fp32", type=bool, help="0 is faster, by mixed precision [default: 1]")
 _SAMPLE_OPTIONS = [
-    click.option("--seeds", type=_numbers, metavar="LIST", help="Such as 0-15,42 [default: 0-2]"),
+    click.option(
+        "--seeds", type=number_list, metavar="LIST", help="Such as 0-15,42 [default: 0-2]"
+    ),
     click.option("--projected-z", type=_FILE, help="From `project`, in place of seeds"),
     click.option("--trunc", type=float, help="Truncation psi [default: 1]"),
     _class,
@@ -79,7 +81,7 @@ def _refuse(options: dict[str, Any], names: Sequence[str], reason: str) -> None:
             raise click.UsageError(f"{parameter.opts[0]} has no use {reason}")
 
 
-def _report(paths: Sequence[Path]) -> None:
+def report_written(paths: Sequence[Path]) -> None:
     many = f"{len(paths)} files to {paths[0].parent}"
     click.echo(f"Wrote {paths[0] if len(paths) == 1 else many}")
 
@@ -100,7 +102,7 @@ def generate(**_: Any) -> None:
     """Make pictures from seeds, as the host's generate.py does."""
     from sketch_plugin import latents
 
-    _report(latents.generate(**_typed()))
+    report_written(latents.generate(**_typed()))
 
 
 @click.command()
@@ -116,7 +118,7 @@ def interpolate(**_: Any) -> None:
     """Make a video that moves from seed to seed."""
     from sketch_plugin import latents
 
-    _report([latents.interpolate(**_typed())])
+    report_written([latents.interpolate(**_typed())])
 
 
 @click.command()
@@ -131,7 +133,7 @@ def interpolate(**_: Any) -> None:
     metavar="K:S[:A-B]",
     help="Move S standard deviations along component K, in layers A to B. May be repeated",
 )
-@click.option("--components", type=_numbers, metavar="LIST", help="On the sheet [default: 0-5]")
+@click.option("--components", type=number_list, metavar="LIST", help="On the sheet [default: 0-5]")
 @click.option("--strength", type=float, help="At the sheet's edges [default: 3]")
 @click.option("--layers", type=_span, metavar="A-B", help="Moved on the sheet [default: all]")
 @click.option("--directions", type=_FILE, help="A GANSpace .npz [default: computed]")
@@ -145,10 +147,10 @@ def edit(**_: Any) -> None:
     if "edits" in options:
         _refuse(options, ["components", "strength", "layers"], "with --apply")
         options["edits"] = [latents.Edit(*parts) for parts in options["edits"]]
-        _report(latents.edit(**options))
+        report_written(latents.edit(**options))
     else:
         _refuse(options, ["fp32"], "without --apply")
-        _report([latents.show_directions(**options)])
+        report_written([latents.show_directions(**options)])
 
 
 @click.command()
@@ -205,6 +207,6 @@ def blend(**_: Any) -> None:
             options["mix"], *others = options.pop("mixes")
             if others:
                 raise click.UsageError("--pickle takes one share in --mix")
-        _report([latents.save_blend(**options)])
+        report_written([latents.save_blend(**options)])
     else:
-        _report([latents.blend(**options)])
+        report_written([latents.blend(**options)])

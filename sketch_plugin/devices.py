@@ -1,5 +1,7 @@
 """Which device does the work."""
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor
 
@@ -22,3 +24,8 @@ def seed_globally(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
+
+
+def own_randomness(device: torch.device) -> AbstractContextManager[None]:
+    """A program that calls us gets its random state back."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])

@@ -21,10 +21,10 @@ from benchmarks.faces.sketches import clumsy_copies, controls
 from sketch_plugin.faces import FaceModel
 from sketch_plugin.faces.drawing import Artist
 from sketch_plugin.faces.networks import Synthesis, in_batches
-from sketch_plugin.faces.pairs import extracted, load_pairs, named_extractor, sketches_of, to_levels
+from sketch_plugin.faces.pairs import extracted, load_pairs, named_extractor, sketches_of
 from sketch_plugin.faces.settings import Settings
 from sketch_plugin.metrics import chamfer_distances, frechet_distance
-from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
+from sketch_plugin.pictures import labelled_sheet, save_png, to_levels, to_signed
 
 _COLUMNS = 13
 

@@ -30,7 +30,7 @@ def attach(namespace: dict[str, Any]) -> None:
     namespace[_ATTACHED] = True
     escape_unprintable_text()
     apply_cures()
-    if os.environ.get("SKETCHGAN_HOST_KERNELS") == "1":
+    if os.environ.get("SKETCHGAN_HOST_KERNELS") != "0":
         patch_on_import({f"torch_utils.ops.{op}": partial(_serve, op) for op in _OPS})
     if "torch" in namespace:
         from .cpu import move_script_to_cpu_if_needed

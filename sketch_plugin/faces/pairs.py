@@ -21,7 +21,7 @@ from sketch_plugin.faces.networks import in_batches
 from sketch_plugin.faces.photo_sets import FaceFiles
 from sketch_plugin.faces.settings import FEWEST_FACES, Settings
 from sketch_plugin.models import ready_generator
-from sketch_plugin.pictures import to_rgb, to_signed
+from sketch_plugin.pictures import to_levels, to_rgb, to_signed
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
 from sketch_plugin.training.preparation import choose_extractor
@@ -91,11 +91,6 @@ def strokes_of(sketches: Tensor, stroke_width_px: float) -> Tensor:
         # Grown by a pixel, so that a stroke keeps its soft rim.
         length[:] = cv2.dilate(shares.clip(max=255).astype(np.uint8)[labels], np.ones((3, 3)))
     return torch.from_numpy(np.stack([ink, lengths], 1))
-
-
-def to_levels(pictures: Tensor) -> Tensor:
-    """The reverse of `to_signed`."""
-    return (pictures * 127.5 + 128).clamp(0, 255).to(torch.uint8)
 
 
 def extracted(photos: Tensor, extractor: Extractor) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sketch_plugin.devices import seed_globally
 from sketch_plugin.errors import UserError
 from sketch_plugin.faces.networks import (
     Discriminator,
@@ -163,7 +164,7 @@ def practise(
         if allowance.total_steps:
             count = min(count, allowance.total_steps - allowance.steps)
         # Randomness follows from the step's number, so continuing needs no generator's state.
-        torch.manual_seed(derived_seed(seed, allowance.steps))
+        seed_globally(derived_seed(seed, allowance.steps), lr.device)
         warmed = (allowance.steps + 1) / _WARM_UP_STEPS
         lr.fill_(peak_lr * min(warmed, 1, 2 * (1 - allowance.spent)))
         losses = [step() for _ in range(count)][-1].tolist()

@@ -20,7 +20,7 @@ from sketch_plugin.faces.layout import COMPONENTS
 from sketch_plugin.faces.model import FaceModel
 from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, truncated_ws
 from sketch_plugin.faces.windows import SAMPLE
-from sketch_plugin.matching.bank import _fingerprint
+from sketch_plugin.matching.bank import fingerprint
 from sketch_plugin.matching.cache import Chunk, ChunkCache
 from sketch_plugin.pictures import to_rgb, to_signed
 from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
@@ -57,7 +57,7 @@ class Steering:
         digest = hashlib.sha256(repr((samples, model.shape, model.landmarks)).encode())
         digest.update(Path(__file__).read_bytes())
         for module in (model.networks.encoders, generator, extractor):
-            for part in _fingerprint(module):
+            for part in fingerprint(module):
                 digest.update(part)
         fit = ChunkCache(f"face-{digest.hexdigest()[:32]}").get(0, lambda: self._fit(samples))
         self._frame, self._mean = fit["frame"], fit["mean"]

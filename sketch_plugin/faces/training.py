@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from sketch_plugin.devices import best_device
+from sketch_plugin.devices import best_device, own_randomness, seed_globally
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.faces import windows
 from sketch_plugin.faces.bank import Bank, evenly_spread, packed_ink
@@ -77,7 +77,11 @@ def train(out: Path, settings: Settings, overwrite: bool = False) -> FaceModel:
     del pairs
     directory.path.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(directory.lock, timeout=0), logging_to(directory.log):
+        with (
+            FileLock(directory.lock, timeout=0),
+            logging_to(directory.log),
+            own_randomness(best_device()),
+        ):
             options = json.dumps(asdict(settings), indent=2)
             write_atomically(directory.path / "training_options.json", options.encode())
             save_png(windows.picture(legible, layout, landmarks), directory.path / "windows.png")
@@ -134,7 +138,7 @@ class _Trainer:
         self.settings, self.shape, self.directory = settings, shape, directory
         self.device = best_device()
         self.pairs, self.checksum = pairs.to(self.device), checksum
-        torch.manual_seed(settings.seed)
+        seed_globally(settings.seed, self.device)
         with self.device:
             self.networks = FaceNetworks(shape)
             self.decoders, self.discriminator = InkDecoders(shape), Discriminator(shape)

@@ -63,7 +63,7 @@ def _joined(chunks: Iterable[Chunk]) -> Chunk:
     return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _fingerprint(module: nn.Module) -> Iterator[bytes]:
+def fingerprint(module: nn.Module) -> Iterator[bytes]:
     """Its code, settings and weights."""
     for cls in dict.fromkeys(type(layer) for layer in module.modules()):
         for ancestor in cls.__mro__[: cls.__mro__.index(nn.Module)]:
@@ -97,7 +97,7 @@ class Bank:
         self.describer = descriptors.Describer(precision).to(self.device)
         digest = hashlib.sha256(repr((seed, label, precision, self.device.type, CHUNK)).encode())
         for module in (generator, extractor, self.describer):
-            for part in _fingerprint(module):
+            for part in fingerprint(module):
                 digest.update(part)
         for code in (blur, colour, layout, subject, sampling, Bank):
             digest.update(inspect.getsource(code).encode())

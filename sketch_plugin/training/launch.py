@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from sketch_plugin import ranks
+from sketch_plugin.devices import own_randomness
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.files import write_atomically
 from sketch_plugin.models import blamed_on, read_model
@@ -189,7 +190,7 @@ def _torch_settings(run: Run) -> Iterator[None]:
     cudnn.benchmark = run.config.is_adversarial and not run.config.nobench
     cudnn.allow_tf32 = matmul.allow_tf32 = run.config.allow_tf32
     try:
-        with torch.random.fork_rng([run.device] if run.device.type == "cuda" else []):
+        with own_randomness(run.device):
             yield
     finally:
         cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32 = before

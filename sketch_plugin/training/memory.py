@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from sketch_plugin.devices import own_randomness
 from sketch_plugin.training.run import Method, Run
 
 
@@ -22,6 +23,6 @@ def with_affordable_batch(run: Run, build: Callable[[Run], Method]) -> Run:
 
 
 def _try_steps(method: Method, device: torch.device) -> None:
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with own_randomness(device):
         for index in (1, 0):
             method.step(index)

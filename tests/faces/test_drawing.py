@@ -8,9 +8,9 @@ from PIL import Image
 from sketch_plugin.faces import FaceModel, steering
 from sketch_plugin.faces.finder import find_landmarks, placed
 from sketch_plugin.faces.layout import PAPER_LANDMARKS
-from sketch_plugin.faces.pairs import named_extractor, to_levels
+from sketch_plugin.faces.pairs import named_extractor
 from sketch_plugin.models import ready_generator
-from sketch_plugin.pictures import to_signed
+from sketch_plugin.pictures import to_levels, to_signed
 from sketch_plugin.sketches import Drawing, read_drawings
 from tests.faces.cartoons import LANDMARKS, cartoon, face, pixels
 

@@ -117,7 +117,7 @@ def test_other_filters_take_the_hosts_reference(ops):
     assert_alike(ops["upfirdn2d"], lambda op, x: op(x, f), [torch.randn(1, 2, 6, 6)], fused=False)
 
 
-def test_a_script_uses_them_only_on_request_and_draws_the_same(host_checkout, tmp_path):
+def test_a_script_uses_them_unless_told_not_to_and_draws_the_same(host_checkout, tmp_path):
     checkout = copy_checkout(host_checkout, tmp_path / "host")
     (checkout / "draw.py").write_text(DRAWING_SCRIPT)
     for setting in "01":

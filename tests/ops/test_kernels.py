@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_utils_ext.kernels.source import real_dtype
+from torch_utils_ext.ops.conv import conv
 from torch_utils_ext.ops.selfcheck import FUSED, ORDERS, TWINS, derivatives
 
 pytestmark = pytest.mark.skipif(
@@ -129,3 +130,14 @@ def test_mismatched_shapes_never_reach_a_kernel():
         FUSED["modulate"](x, torch.zeros(1, 4))
     with pytest.raises(ValueError, match="does not fit"):
         FUSED["bias_act"](x, None, torch.zeros(2, 1, 2, 2), None, 0.2, 1.0, None)
+
+
+@pytest.mark.parametrize("how", [(1, 1, False), (2, 0, False), (2, 0, True)], ids=str)
+def test_the_convolutions_own_second_derivative(how, device):
+    torch.manual_seed(0)
+    shapes = (2, 2, 6, 5), (2, 2, 3, 3)
+    inputs = [
+        torch.randn(shape, dtype=torch.float64, device=device, requires_grad=True)
+        for shape in shapes
+    ]
+    assert torch.autograd.gradgradcheck(lambda *both: conv(*both, *how), inputs)

@@ -11,6 +11,7 @@ from torch_utils_ext.kernels.launch import lanes
 from torch_utils_ext.networks import Layer, Ops
 from torch_utils_ext.ops import normalise
 from torch_utils_ext.ops.bias_act import bias_act
+from torch_utils_ext.ops.conv import conv
 from torch_utils_ext.ops.fir import between, factors, fir
 from torch_utils_ext.ops.modulate import modulate
 from torch_utils_ext.ops.selfcheck import trusted
@@ -70,6 +71,9 @@ class FusedOps(Ops):
 
     def energy(self, weight: Tensor) -> Tensor:
         return self._once(weight, "energy", lambda: Ops.energy(self, weight))
+
+    def conv(self, x: Tensor, kernel: Tensor, stride: int, pad: int, transposed: bool) -> Tensor:
+        return conv(x, kernel, stride, pad, transposed)
 
     def modulate(self, x: Tensor, scale: Tensor) -> Tensor:
         if trusted("modulate", x.device, x.dtype, lanes(x)):
