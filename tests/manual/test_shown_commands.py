@@ -1,6 +1,6 @@
 """Runs the commands in the manual's code blocks, in order, among files with the names they use.
 
-Those that need a download, a checkout, a face model, a person or a long run are only parsed.
+Those that need a download, a script of the host, a face model, a person or a long run are only parsed.
 """
 
 import glob
@@ -44,18 +44,18 @@ PLACEHOLDERS = {
 }
 # After the program come its words, up to the end of the line or of the command.
 _COMMAND = re.compile(
-    r"(?:\bsketchgan|-m sketch_plugin|python (?P<host>train)\.py) +(?P<words>.*?) *(?:&&| #|$)",
+    r"(?:\bsketchgan|-m sketch_plugin|python (?P<host>train)\.py) +(?P<words>.*?) *(?:&&| #| > |$)",
     re.M,
 )
 
 
 def shown_commands(page):
-    """Each as (whether it is train.py's, the words that `sketchgan` would get)."""
+    """The words that `sketchgan` would get. Its `train` stands in for train.py."""
     text = "\n".join(blocks(page, "", "sh", "bash", "console")).replace("\\\n", "")
     for match in _COMMAND.finditer(text):
         words = [PLACEHOLDERS.get(word, word) for word in shlex.split(match["words"])]
         words = [word.removeprefix("~/") for word in words]
-        yield bool(match["host"]), ["train", *words] if match["host"] else words
+        yield ["train", *words] if match["host"] else words
 
 
 def parse(words, command=main):
@@ -93,10 +93,10 @@ def users_files(tmp_path_factory):
 )
 def test_the_commands_on(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "home"))
-    for is_hosts, words in shown_commands(page):
+    for words in shown_commands(page):
         parse(words)
         downloads = words[0] == "metrics" and "--data" in words
-        if words[0] in QUICK and not (is_hosts or downloads or LONG_RUNS.intersection(words)):
+        if words[0] in QUICK and not (downloads or LONG_RUNS.intersection(words)):
             run(words)
 
 
@@ -107,6 +107,6 @@ def test_the_commands_are_found_and_a_wrong_one_is_caught(tmp_path):
         "python train.py \\\n  --sketch-date ~/x\n```\n"
     )
     right, wrong = shown_commands(page)
-    assert [right, wrong] == [(False, ["demo"]), (True, ["train", "--sketch-date", "x"])]
+    assert [right, wrong] == [["demo"], ["train", "--sketch-date", "x"]]
     with pytest.raises(click.NoSuchOption):
-        parse(wrong[1])
+        parse(wrong)
