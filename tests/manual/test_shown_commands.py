@@ -1,6 +1,6 @@
 """Runs the commands in the manual's code blocks, in order, among files with the names they use.
 
-Those that need a download, a script of the host, a face model, a person or a long run are only parsed.
+Those that need a download, a face model, a person or a long run are only parsed.
 """
 
 import glob
