@@ -27,6 +27,7 @@ class _ScreenAndFile(logging.Handler):
         line, encoding = self.format(record), sys.stdout.encoding or "utf-8"
         with suppress(OSError):
             tqdm.write(line.encode(encoding, "backslashreplace").decode(encoding))
+            sys.stdout.flush()  # Into a pipe or a job's log file, lines would wait for hours.
         with (
             suppress(OSError),
             self._path.open("a", encoding="utf-8", errors="backslashreplace") as file,
