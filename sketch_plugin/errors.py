@@ -22,6 +22,13 @@ class UserError(click.ClickException):
 class BadInput(Exception):
     """What is wrong with a file, and the fix. `blaming` adds the file's name."""
 
+    path: PurePath | None = None
+
+
+class BlankDrawing(BadInput):
+    def __init__(self) -> None:
+        super().__init__("is blank, or its strokes are too faint to find; remove or redraw it")
+
 
 @contextmanager
 def blaming(path: PurePath) -> Iterator[None]:
@@ -29,6 +36,7 @@ def blaming(path: PurePath) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
+        error.path = path
         raise UserError(" ".join(f"{path}: {error}".splitlines())) from error
     except OSError as error:
         raise UserError(f"{path}: {error.strerror or error}; check the path") from error

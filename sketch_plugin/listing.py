@@ -3,17 +3,25 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sketch_plugin import limits
-from sketch_plugin.errors import BadInput
+from sketch_plugin.errors import BadInput, UserError
 
 
 def read_file(path: Path) -> bytes:
     _check_size(path.stat().st_size)
     return path.read_bytes()
+
+
+def spare_inputs(inputs: Iterable[Path], outputs: Iterable[Path], option: str) -> None:
+    """Refuses an output that is one of the inputs, or lies in an input folder."""
+    given = {path.resolve() for path in inputs}
+    for output in outputs:
+        if given & {output.resolve(), *output.resolve().parents}:
+            raise UserError(f"{output}: is among the inputs; choose another {option}")
 
 
 def _check_size(size: int) -> None:

@@ -85,6 +85,10 @@ def decode_photo(
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16"):  # `convert` would clip these to white.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:  # Under a cut-out lies whatever the editor left there.
+            image = Image.alpha_composite(
+                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+            )
         image = image.convert(_MODES[channels])
     pixels = np.asarray(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS))
     return pixels.reshape(height, width, channels).transpose(2, 0, 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from sketch_plugin.errors import UserError
+from sketch_plugin.listing import spare_inputs
 from sketch_plugin.pictures import save_png, tile, to_signed
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sketches import Placement, read_drawings, render
@@ -28,10 +29,7 @@ def save_prepared(
     else:
         targets = (out / f"{drawing.name}.png" for drawing in drawings)
         pictures = dict(zip(targets, sketches, strict=True))
-    sources = {path.resolve() for path in paths}
-    for target in pictures:
-        if target.exists() and sources & {target.resolve(), *target.resolve().parents}:
-            raise UserError(f"{target}: is one of the sketches; choose another --out")
+    spare_inputs(paths, filter(Path.exists, pictures), "--out")
     for target, pixels in pictures.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         save_png(pixels, target)

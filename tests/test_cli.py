@@ -81,7 +81,7 @@ def test_sketch_never_overwrites_its_input(tmp_path):
     drawing = folder / "box0.png"
     before = drawing.read_bytes()
     for source, out in [(folder, folder), (drawing, drawing), (drawing, folder)]:
-        assert "is one of the sketches" in sketchgan("sketch", source, "--out", out).output
+        assert "is among the inputs" in sketchgan("sketch", source, "--out", out).output
     assert drawing.read_bytes() == before
 
 

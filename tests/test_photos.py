@@ -6,11 +6,12 @@ import zipfile
 
 import pytest
 import torch
+from PIL import Image
 
 from sketch_plugin import UserError, limits
 from sketch_plugin.files import partial_path, remove_partials
 from sketch_plugin.matching.cache import ChunkCache
-from sketch_plugin.photos import PhotoFiles
+from sketch_plugin.photos import PhotoFiles, decode_photo
 from tests import tiny
 
 SHAPE = (3, 8, 8)
@@ -26,6 +27,17 @@ def zipped(folder, compression=zipfile.ZIP_DEFLATED):
         for file in folder.iterdir():
             archive.write(file, file.name)
     return folder.with_suffix(".zip")
+
+
+@pytest.mark.parametrize("hidden", ["black", "green"])
+def test_a_cut_out_lies_on_white_whatever_is_hidden_under_it(hidden, tmp_path):
+    image, path = Image.new("RGBA", (8, 8), hidden), tmp_path / "cut-out.png"
+    image.putalpha(0)
+    image.paste((200, 0, 0, 255), (0, 0, 4, 8))
+    image.save(path)
+    pixels = decode_photo(path.read_bytes, path, SHAPE)
+    assert pixels[:, 0, 0].tolist() == [200, 0, 0]
+    assert (pixels[:, :, 4:] == 255).all()
 
 
 @pytest.mark.parametrize("limit", ["IMAGE_PIXELS", "FILE_BYTES"])

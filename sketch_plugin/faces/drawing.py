@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sketch_plugin.errors import UserError
+from sketch_plugin.errors import BlankDrawing, UserError
 from sketch_plugin.faces.finder import placed
 from sketch_plugin.faces.model import FaceModel, Sliders
 from sketch_plugin.faces.pairs import extracted, named_extractor, sketches_of
@@ -19,6 +19,7 @@ from sketch_plugin.faces.settings import DEFAULT_SLIDER, NEIGHBOURS, Settings
 from sketch_plugin.faces.steering import Steering
 from sketch_plugin.latents.inputs import Latents
 from sketch_plugin.latents.outputs import save_files, save_grid, save_video
+from sketch_plugin.listing import spare_inputs
 from sketch_plugin.models import ready_generator
 from sketch_plugin.photos import decode_photo
 from sketch_plugin.sketches import Drawing, read_drawings
@@ -47,7 +48,8 @@ class Artist:
             return read_drawings(paths, "auto" if self.place else "keep")
         except UserError as error:
             # Among many files a blank one is a slip. On its own it is a drawing not yet begun.
-            if len(paths) > 1 or not error.message.startswith(f"{paths[0]}: is blank"):
+            cause = error.__cause__
+            if not (isinstance(cause, BlankDrawing) and [cause.path] == list(paths)):
                 raise
         logger.warning("%s is blank, so the face is the model's own guess.", paths[0])
         return [Drawing("blank", np.zeros((0, 2, 2), np.float32))]
@@ -140,10 +142,8 @@ def _check_output(
 ) -> None:
     if not _is_folder(out) and out.suffix.lower() not in (".png", *videos):
         raise UserError(f"{out}: --out takes a folder, or a {' or '.join(['.png', *videos])} file")
-    sources = {path.resolve() for path in inputs}
-    for target in [out / f"{name}.png" for name in names] if _is_folder(out) else [out]:
-        if target.exists() and sources & {target.resolve(), *target.resolve().parents}:
-            raise UserError(f"{target}: is among the inputs; choose another --out")
+    targets = [out / f"{name}.png" for name in names] if _is_folder(out) else [out]
+    spare_inputs(inputs, filter(Path.exists, targets), "--out")
 
 
 def _save(stream: Iterable[Tensor], names: Sequence[str], out: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from torch import Tensor
 from tqdm import tqdm
 
-from sketch_plugin.errors import BadInput, UserError, blaming
+from sketch_plugin.errors import BlankDrawing, UserError, blaming
 from sketch_plugin.photos import PhotoFiles, decode_photo
 from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.sketches.centre_lines import centre_lines
@@ -38,7 +38,7 @@ def trace_aligned(picture: np.ndarray) -> np.ndarray:
     fine, broad = (cv2.GaussianBlur(grey, (0, 0), min(height, width) / n) for n in (200, 60))
     ink = find_ink(cv2.subtract(broad, fine), 0.45)
     if not ink.any():
-        raise BadInput("is blank, or its strokes are too faint to find; remove or redraw it")
+        raise BlankDrawing
     middle = np.array([width, height]) / 2
     return ((centre_lines(ink) - middle) / min(height, width) + 0.5).astype(np.float32)
 

@@ -24,6 +24,7 @@ from sketch_plugin.faces.layout import (
 )
 from sketch_plugin.faces.pairs import Pairs, load_pairs, sketches_of
 from sketch_plugin.faces.settings import Settings
+from sketch_plugin.listing import spare_inputs
 from sketch_plugin.pictures import save_png, tile, to_signed
 
 SAMPLE = 256
@@ -89,8 +90,7 @@ def check(settings: Settings, out: Path) -> Shares:
     settings = settings.resolved(on_gpu=best_device().type != "cpu")
     if out.suffix.lower() != ".png":
         raise UserError(f"{out}: --out takes a .png file")
-    if settings.data and Path(settings.data).resolve() in out.resolve().parents:
-        raise UserError(f"{out}: would be among the photos; choose another --out")
+    spare_inputs([Path(settings.data)] if settings.data else [], [out], "--out")
     given, pairs = given_windows(settings.windows), load_pairs(settings, SAMPLE)
     layout, landmarks = arrange(pairs, given)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from sketch_plugin.latents.descent import Projector
 from sketch_plugin.latents.inputs import class_label
 from sketch_plugin.latents.outputs import MAX_PIXELS, draw, save_arrays, save_files, save_sheet
 from sketch_plugin.latents.sources import source_generator
+from sketch_plugin.listing import spare_inputs
 from sketch_plugin.models import ready_generator
 from sketch_plugin.photos import PhotoFiles, decode_photo
 from sketch_plugin.pictures import to_pixels, to_signed
@@ -71,7 +72,8 @@ def project(
     numbers = [f"{index:02d}" for index in range(len(photos))] if len(photos) > 1 else [""]
     names = {kind: [kind + number for number in numbers] for kind in kinds}
     sheet = outdir / "projection.png"
-    _spare(paths, [sheet, *(outdir / f"{name}.png" for kind in kinds for name in names[kind])])
+    pictures = (outdir / f"{name}.png" for kind in kinds for name in names[kind])
+    spare_inputs(paths, [sheet, *pictures], "--outdir")
     label = None if class_idx is None else class_label(tuned, class_idx)
     projector = Projector(original, features)
     outdir.mkdir(parents=True, exist_ok=True)
@@ -126,10 +128,3 @@ def _read_photos(paths: Sequence[Path], generator: Generator) -> Tensor:
         else:
             photos.append(decode_photo(path.read_bytes, path, shape))
     return torch.from_numpy(np.stack(photos))
-
-
-def _spare(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    given = {path.resolve() for path in inputs}
-    for output in outputs:
-        if given & {output.resolve(), *output.resolve().parents}:
-            raise UserError(f"{output}: would be written among the photos; choose another --outdir")

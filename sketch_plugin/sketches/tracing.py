@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sketch_plugin.errors import BadInput
+from sketch_plugin.errors import BlankDrawing
 
 from .canvas import canvas_contrast, ink_on_canvas
 from .centre_lines import centre_lines
@@ -19,7 +19,7 @@ def trace(picture: np.ndarray, placement: Placement) -> np.ndarray:
     composed = contrast is not None and abs(width / height - 1) <= _SQUARE_TOLERANCE
     ink = ink_on_paper(picture) if contrast is None else ink_on_canvas(contrast, composed)
     if not ink.any():
-        raise BadInput("is blank, or its strokes are too faint to find; remove or redraw it")
+        raise BlankDrawing
     segments = centre_lines(ink)
     if placement == "keep" or (placement == "auto" and composed):
         return keep(segments, *ink.shape[::-1])
