@@ -10,7 +10,7 @@ from pathlib import Path
 import ninja
 import torch
 
-from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, vouch_for
+from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, store
 
 # Named levels rather than `native`: machines of a cluster often share one home directory.
 _INSTRUCTION_SETS = {
@@ -26,12 +26,9 @@ def _build(variant: Variant) -> Path:
     instructions = _INSTRUCTION_SETS.get(torch.backends.cpu.get_cpu_capability(), [])
     command = " ".join([os.environ.get("CXX", "c++"), *_FLAGS, *instructions, *variant.defines])
     library = variant.cache_path(".so", platform.machine(), command)
-    cache = library.parent
     if is_intact(library):
         return library
-    cache.mkdir(parents=True, exist_ok=True)
-    # A private folder and a final rename make two builds at once, or a kill, harmless.
-    with tempfile.TemporaryDirectory(dir=cache) as name:
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for file_name, text in variant.sources.items():
             (folder / file_name).write_bytes(text)
@@ -45,8 +42,7 @@ def _build(variant: Variant) -> Path:
         if result.returncode:
             lines = (result.stdout + result.stderr).splitlines()
             raise KernelError(f"the C++ build failed: {' '.join(lines[2:-1][:3])}")
-        vouch_for(library, (folder / "kernel.so").read_bytes())
-        (folder / "kernel.so").replace(library)
+        store(library, (folder / "kernel.so").read_bytes())
     return library
 
 

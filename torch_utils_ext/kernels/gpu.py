@@ -1,7 +1,6 @@
 """Compiles a kernel with NVRTC and launches it through the driver. No toolkit is involved."""
 
 import ctypes
-import os
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from cuda.bindings import driver, nvrtc
 
-from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, vouch_for
+from torch_utils_ext.kernels.source import KernelError, Variant, is_intact, store
 
 _BLOCK_THREADS = 128  # as in `__launch_bounds__` of gpu.cuh
 
@@ -59,11 +58,7 @@ def _cached_cubin(variant: Variant, capability: tuple[int, int]) -> bytes:
         return path.read_bytes()
     cubin = compiled(variant, capability).cubin
     with suppress(OSError):  # Without a cache it costs a fraction of a second each run.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # By a rename, since another rank may be reading it.
-        (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(cubin)
-        partial.replace(path)
-        vouch_for(path, cubin)
+        store(path, cubin)
     return cubin
 
 

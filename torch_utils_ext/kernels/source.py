@@ -1,6 +1,7 @@
 """One specialisation of a kernel source: all that a compiler needs to know."""
 
 import hashlib
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +58,14 @@ class Variant(NamedTuple):
         return cache_root() / "kernels" / f"{self.op}-{key[:20]}{suffix}"
 
 
-def vouch_for(path: Path, content: bytes) -> None:
-    path.with_suffix(".sha256").write_bytes(hashlib.sha256(content).digest())
+def store(path: Path, content: bytes) -> None:
+    """Each file appears by a rename, so two builds at once, or a kill, are harmless."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files = {path.with_suffix(".sha256"): hashlib.sha256(content).digest(), path: content}
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        for target, data in files.items():
+            (partial := Path(folder, target.name)).write_bytes(data)
+            partial.replace(target)
 
 
 def is_intact(path: Path) -> bool:
