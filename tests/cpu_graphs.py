@@ -41,7 +41,7 @@ class _Tape(TorchDispatchMode):
 
 def imitate_graphs(monkeypatch):
     """Unlike a real recording this one runs the work, which `Replayed` undoes anyway."""
-    tapes, real_launch = [], launch.launch
+    tapes, real_launch, real_init = [], launch.launch, Recorder.__init__
 
     def taped_launch(*given):
         def again():
@@ -69,7 +69,7 @@ def imitate_graphs(monkeypatch):
         return tape.replay, result
 
     monkeypatch.setattr(launch, "launch", taped_launch)
-    monkeypatch.setattr(Recorder, "__init__", lambda self, device: setattr(self, "available", True))
+    monkeypatch.setattr(Recorder, "__init__", lambda self, _: real_init(self, torch.device("cuda")))
     monkeypatch.setattr(Recorder, "rng", torch.default_generator)
     monkeypatch.setattr(Recorder, "tried", tried)
     monkeypatch.setattr(Recorder, "recorded", recorded)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 _EAGER_CALLS = 2
 # The same kernels run either way, but some of cuDNN's add up in no fixed order.
 _TOLERANCE = 0.02
+_COMPARED_AT_ONCE = 1 << 22
 
 
 @contextmanager
@@ -43,6 +45,17 @@ class Recorder:
         self.device, self.available = device, device.type == "cuda"
         # Kept, since torch cannot use a pool again once its last graph is gone.
         self._first: torch.cuda.CUDAGraph | None = None
+        self.users: WeakSet[Replayed[Any]] = WeakSet()
+
+    def give_up(self) -> bool:
+        """Frees the graphs' memory and makes no more, if any was begun. Returns whether so."""
+        if not self.users:
+            return False
+        logger.warning("Going on without a CUDA graph: the GPU has no room for it")
+        while self.users:
+            self.users.pop().graphs.clear()
+        self._first, self.available = None, False
+        return True
 
     @property
     def rng(self) -> torch.Generator:
@@ -65,6 +78,7 @@ class Recorder:
             finally:
                 torch.cuda.set_sync_debug_mode("default")
         torch.cuda.synchronize()
+        torch.cuda.empty_cache()  # No other stream could use what this one has freed.
         return result, any("called a synchronizing" in str(entry.message) for entry in caught)
 
     def recorded(self, work: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
@@ -96,7 +110,7 @@ class _Changes(TorchDispatchMode):
         super().__init__()
         self.tensors: list[Tensor] = []
         self.before: list[Tensor] = []
-        self._new: set[int] = set()
+        self._settled: set[int] = set()  # Memory that is new, or noted whole.
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -111,11 +125,13 @@ class _Changes(TorchDispatchMode):
         }
         written = [given.get(e.name) for e in formal if e.alias_info and e.alias_info.is_write]
         for tensor in _tensors(written):
-            if _memory(tensor) not in self._new:
+            if _memory(tensor) not in self._settled:
                 self.tensors.append(tensor)
                 self.before.append(tensor.clone())
+                if tensor.is_contiguous() and tensor.nbytes == tensor.untyped_storage().nbytes():
+                    self._settled.add(_memory(tensor))
         out = func(*args, **(kwargs or {}))
-        self._new |= set(map(_memory, _tensors(out))) - set(map(_memory, _tensors(given)))
+        self._settled |= set(map(_memory, _tensors(out))) - set(map(_memory, _tensors(given)))
         return out
 
     @torch.no_grad()
@@ -146,16 +162,16 @@ class Replayed(Generic[Result]):
         self._work, self._recorder = work, recorder or Recorder(device)
         self._usable = True
         self._calls: Counter[object] = Counter()
-        self._graphs: dict[object, tuple[Callable[[], None], list[Tensor], Result]] = {}
+        self.graphs: dict[object, tuple[Callable[[], None], list[Tensor], Result]] = {}
 
     def __call__(self, *inputs: Tensor) -> Result:
         key = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
         self._calls[key] += 1
         if not (self._usable and self._recorder.available) or self._calls[key] <= _EAGER_CALLS:
             return self._work(*inputs)
-        if key not in self._graphs:
+        if key not in self.graphs:
             return self._record(key, inputs)
-        replay, slots, result = self._graphs[key]
+        replay, slots, result = self.graphs[key]
         for slot, tensor in zip(slots, inputs, strict=True):
             slot.copy_(tensor)
         replay()
@@ -163,6 +179,7 @@ class Replayed(Generic[Result]):
         return _copied(result)
 
     def _record(self, key: object, inputs: tuple[Tensor, ...]) -> Result:
+        self._recorder.users.add(self)
         rng, slots = self._recorder.rng, _copied(list(inputs))
         rng_before = rng.get_state()
         with _Changes() as changes:
@@ -177,7 +194,7 @@ class Replayed(Generic[Result]):
             replay()
             if not _alike([result, changes.tensors], [wanted, after]):
                 raise RuntimeError("the replay differs")
-            self._graphs[key] = replay, slots, result
+            self.graphs[key] = replay, slots, result
         except RuntimeError as error:  # Running out of memory too: eager calls have fitted.
             logger.warning("Going on without a CUDA graph: %s", str(error).partition("\n")[0])
             self._usable = False
@@ -207,7 +224,13 @@ def _copied(values: Any) -> Any:
 @torch.no_grad()
 def _alike(found: object, wanted: object) -> bool:
     for got, exact in zip(_tensors(found), _tensors(wanted), strict=True):
-        got, exact = got.float().nan_to_num(0, 0, 0), exact.float().nan_to_num(0, 0, 0)
-        if (got - exact).norm() > _TOLERANCE * exact.norm() + 1e-6:
+        pieces = (tensor.flatten().split(_COMPARED_AT_ONCE) for tensor in (got, exact))
+        error, size = torch.stack([*map(_norms, *pieces)]).norm(dim=0)
+        if error > _TOLERANCE * size + 1e-6:
             return False
     return True
+
+
+def _norms(got: Tensor, exact: Tensor) -> Tensor:
+    got, exact = got.float().nan_to_num(0, 0, 0), exact.float().nan_to_num(0, 0, 0)
+    return torch.stack([(got - exact).norm(), exact.norm()])

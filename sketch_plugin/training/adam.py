@@ -16,10 +16,11 @@ class Adam:
         self.weights = [weight for weight in weights if weight.requires_grad]
         self._settings = {"beta1": betas[0], "beta2": betas[1], "weight_decay": weight_decay}
         self._state = {
-            "means": [torch.zeros_like(weight) for weight in self.weights],
             "squares": [torch.zeros_like(weight) for weight in self.weights],
             "steps": [weight.new_zeros([]) for weight in self.weights],
         }
+        if betas[0]:
+            self._state["means"] = [torch.zeros_like(weight) for weight in self.weights]
 
     @torch.no_grad()
     def step(self, lr: float | Tensor) -> None:
@@ -29,7 +30,9 @@ class Adam:
         """
         rows = zip(self.weights, *self._state.values(), strict=True)
         used = [(row[0].grad, *row) for row in rows if row[0].grad is not None]
-        gradients, weights, means, squares, steps = map(list, zip(*used, strict=True))
+        gradients, weights, squares, steps, *kept = map(list, zip(*used, strict=True))
+        # With no momentum, the mean that the kernel reads and writes back is the gradient itself.
+        means = kept[0] if kept else gradients
         torch._foreach_add_(steps, 1)
         tensors: tuple[list[Tensor], ...] = (weights, gradients, means, squares, [], steps)
         torch._fused_adamw_(

@@ -1,6 +1,5 @@
 """The adversarial step: a generator against one or more critics, with StyleGAN2's schedule."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from sketch_plugin import ranks
 from sketch_plugin.sampling import mixed_latents, mixed_ws
 from sketch_plugin.training.critic import Critic
-from sketch_plugin.training.phase import Phase, Player
+from sketch_plugin.training.phase import Gradients, Phase, Player
 from sketch_plugin.training.run import LossTerm, Method, Run
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import use_ops
@@ -33,8 +32,8 @@ class Adversarial(Method):
         config = run.config
         self.run, self.critics = run, critics
         self.discriminator = photo_critic.network if photo_critic else None
-        self.live = run.new_generator()
-        self.generator = copy.deepcopy(self.live) if config.ema_kimg else self.live
+        self.live = run.trainee()
+        self.generator = run.trainee() if config.ema_kimg else self.live
         trained = trained_part(self.live, config.freeze_synthesis)
         self.shift: Tensor | None = None
         if config.sketch_w_shift:
@@ -54,9 +53,10 @@ class Adversarial(Method):
         pipes = [critic.augment for critic in critics]
         penalties = [hook.function for hook in run.hook.sketchgan_r1.get_hookimpls()]
         others = filter(None, [run.extractor, *self.loss_terms.values()])
-        self._main = Phase(run, self._play, [self.d, self.g], *pipes, *others)
-        self._r1 = Phase(run, self._penalise_critics, [self.d], *pipes, *penalties)
-        self._path = Phase(run, self._penalise_path_length, [self.g])
+        gradients = Gradients([self.d, self.g])
+        self._main = Phase(run, self._play, gradients, [self.d, self.g], *pipes, *others)
+        self._r1 = Phase(run, self._penalise_critics, gradients, [self.d], *pipes, *penalties)
+        self._path = Phase(run, self._penalise_path_length, gradients, [self.g])
         self._stateful: dict[str, Any] = {
             "generator": trained,
             "critics": networks,
@@ -101,20 +101,13 @@ class Adversarial(Method):
         real_loss = fake_loss = g_loss = torch.zeros([], device=z.device)
         # Real images go first and alone, so that their graphs are gone before the large one exists.
         for critic, images, real_labels in self._with_critics(reals):
-            loss = critic.weight * F.softplus(-critic.judge("real", images, real_labels)).mean()
-            loss.backward()
-            real_loss = real_loss + loss.detach()
+            real_loss = real_loss + self._judge_reals(critic, images, real_labels)
         fakes = self.live.synthesis(self._ws(z, second, labels))
         # Each critic's graph, too, is gone before the next: it leaves only its pull on the fakes.
         pull = torch.zeros_like(fakes)
         for critic in self.critics:
-            seen = fakes.detach().requires_grad_()
-            logits = critic.judge("fake", critic.view(seen), labels)
-            own, opposed = (critic.weight * F.softplus(s * logits).mean() for s in (1, -1))
-            # Naming the inputs prunes each pass to what that player needs.
-            own.backward(inputs=self.d.weights, retain_graph=True)
-            pull = pull + torch.autograd.grad(opposed, seen)[0]
-            fake_loss, g_loss = fake_loss + own.detach(), g_loss + opposed.detach()
+            own, opposed, its_pull = self._judge_fakes(critic, fakes, labels)
+            fake_loss, g_loss, pull = fake_loss + own, g_loss + opposed, pull + its_pull
         objective = (fakes * pull).sum()
         for name, term in self.loss_terms.items():
             loss = term(self.live, fakes)
@@ -123,6 +116,20 @@ class Adversarial(Method):
         report("Loss/G/loss", g_loss)
         report("Loss/D/loss", real_loss + fake_loss)
         objective.backward(inputs=self.g.weights)
+
+    def _judge_reals(self, critic: Critic, images: Tensor, labels: Tensor) -> Tensor:
+        loss = critic.weight * F.softplus(-critic.judge("real", images, labels)).mean()
+        loss.backward()
+        return loss.detach()
+
+    def _judge_fakes(self, critic: Critic, fakes: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
+        """The critic's loss, the generator's, and the latter's gradient for the fakes."""
+        seen = fakes.detach().requires_grad_()
+        logits = critic.judge("fake", critic.view(seen), labels)
+        own, opposed = (critic.weight * F.softplus(s * logits).mean() for s in (1, -1))
+        # Naming the inputs prunes each pass to what that player needs.
+        own.backward(inputs=self.d.weights, retain_graph=True)
+        return own.detach(), opposed.detach(), *torch.autograd.grad(opposed, seen)
 
     def _penalise_critics(self, *reals: Tensor) -> None:
         for critic, images, labels in self._with_critics(reals):

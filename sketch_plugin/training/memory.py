@@ -1,5 +1,6 @@
 """Finds the batch that a GPU has room for, by trying it."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,19 +11,19 @@ from sketch_plugin.training.run import Method, Run
 
 
 def with_affordable_batch(run: Run, build: Callable[[Run], Method]) -> Run:
-    """Halves the batch until a plain step fits, and then one with R1 beside Adam's state."""
-    while run.config.batch > 1:
-        try:
-            _try_steps(build(run), run.device)
-            break
-        except torch.OutOfMemoryError:
-            run = replace(run, config=replace(run.config, batch=run.config.batch // 2))
-        finally:
-            run.statistics.collect()
+    """Halves the batch until the first step fits, which has every penalty."""
+    while run.config.batch > 1 and not _fits(run, build):
+        run = replace(run, config=replace(run.config, batch=run.config.batch // 2))
     return run
 
 
-def _try_steps(method: Method, device: torch.device) -> None:
-    with own_randomness(device):
-        for index in (1, 0):
-            method.step(index)
+def _fits(run: Run, build: Callable[[Run], Method]) -> bool:
+    try:
+        with own_randomness(run.device):
+            build(run).step(0)
+    except torch.OutOfMemoryError:
+        return False
+    finally:
+        run.statistics.collect()
+        gc.collect()  # A method and its phases refer to each other, and hold whole networks.
+    return True

@@ -6,7 +6,7 @@ from typing import Any
 
 import pluggy
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sketch_plugin import ranks
 from sketch_plugin.devices import best_device
@@ -23,6 +23,7 @@ from sketch_plugin.training.statistics import Relay
 from torch_utils_ext.graphs import Recorder
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import use_ops
+from torch_utils_ext.ops.conv import forget_input
 from torch_utils_ext.pickles import Snapshot
 
 
@@ -64,6 +65,9 @@ def assemble(
     ops = hook.sketchgan_ops(config=config, device=device)
     if extractor is not None:
         extractor.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for layer in extractor.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                layer.register_forward_hook(lambda _, __, y: forget_input(y))
     return Run(
         config=config,
         hook=hook,

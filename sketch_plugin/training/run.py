@@ -1,5 +1,6 @@
 """What a method or a hook receives, and what a method gives the runner."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -95,6 +96,12 @@ class Run:
 
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
+
+    def trainee(self) -> Generator:
+        """A copy of the source's generator, which shares its synthesis if that stays frozen."""
+        source = self.source_generator
+        shared = [source.synthesis] if self.config.freeze_synthesis else []
+        return copy.deepcopy(source, {id(part): part for part in shared})
 
     def new_discriminator(self, afresh: bool = False) -> Discriminator:
         network = self.source.discriminator()

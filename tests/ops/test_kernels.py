@@ -1,6 +1,7 @@
 """The sources in cuda/, executed on each device, against their twins."""
 
 import shutil
+import weakref
 
 import pytest
 import torch
@@ -141,3 +142,19 @@ def test_the_convolutions_own_second_derivative(how, device):
         for shape in shapes
     ]
     assert torch.autograd.gradgradcheck(lambda *both: conv(*both, *how), inputs)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_frozen_convolution_does_not_keep_its_input(transposed, device):
+    torch.manual_seed(0)
+    kernel = torch.randn(2, 2, 3, 3, dtype=torch.float64, device=device)
+    x = torch.randn(2, 2, 6, 5, dtype=torch.float64, device=device, requires_grad=True)
+
+    def convolved(x):
+        return conv(x.sin(), kernel, 2, 0, transposed)
+
+    assert torch.autograd.gradcheck(convolved, x) and torch.autograd.gradgradcheck(convolved, x)
+    doubled = 2 * x
+    y, memory = conv(doubled, kernel, 2, 0, transposed), weakref.ref(doubled.untyped_storage())
+    del doubled
+    assert y.requires_grad and memory() is None

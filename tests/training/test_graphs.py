@@ -94,6 +94,27 @@ def test_a_strangers_loss_term_runs_at_every_step(tune, recordings):
     assert len(calls) == 6
 
 
+def test_graphs_give_way_when_another_phase_has_no_room_beside_them(method, monkeypatch, caplog):
+    if not torch.cuda.is_available():
+        imitate_graphs(monkeypatch)
+    paper = method(batch=4)
+    graphs, penalise = paper._main._replayed.graphs, paper._r1._backward
+
+    def cramped(*reals):
+        if graphs:
+            raise torch.OutOfMemoryError
+        penalise(*reals)
+
+    paper._r1._backward = cramped
+    for index in range(4):
+        paper.step(index)
+    assert graphs
+    paper.step(16)
+    paper.step(17)
+    assert not graphs and "no room" in caplog.text
+    assert paper.run.statistics.collect()["Loss/r1_penalty"]["num"] == 2 * 4
+
+
 @pytest.mark.parametrize("fault", ["waits", "counts in Python"])
 def test_work_that_cannot_be_replayed_goes_on_eagerly(fault, recordings):
     device, calls = best_device(), []

@@ -40,6 +40,7 @@ def test_the_pickle_never_holds_the_sketch_discriminator(tune, tiny_model, metho
 
 
 def test_one_shared_pass_gives_each_player_the_gradient_of_its_own_loss(method, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # As the runner has it.
     paper = method(fp32=True, aug="noaug", gamma=0)
     sketch, photo = paper.critics
     for player in (paper.g, paper.d):
@@ -67,6 +68,21 @@ def test_one_shared_pass_gives_each_player_the_gradient_of_its_own_loss(method, 
     assert all(weight.grad is None for weight in paper.live.synthesis.parameters())
 
 
+def test_a_penalty_steps_only_the_weights_that_it_reaches(method):
+    class TwoBiases:
+        @hookimpl
+        def sketchgan_r1(self, critic):
+            critic.network.b4.fc.bias.sum().backward()
+            critic.network.b4.out.bias.grad = torch.ones_like(critic.network.b4.out.bias)
+            return True
+
+    paper = method(plugins=[TwoBiases()], sketch_image_reg=0)
+    paper.step(0)
+    names = [name for name, _ in paper.critics[0].network.named_parameters()]
+    steps = zip(names, paper.d.adam.state_dict()["steps"], strict=True)
+    assert {name for name, count in steps if count == 2} == {"b4.fc.bias", "b4.out.bias"}
+
+
 def test_r1_is_lazy_and_weighted(tune):
     calls = []
 
@@ -75,7 +91,7 @@ def test_r1_is_lazy_and_weighted(tune):
         def sketchgan_r1(self, critic, reals, gamma, gain):
             calls.append((critic.name, reals.shape[1], gamma, gain))
 
-    tune(sketch_steps=17, plugins=[Spy()])
+    tune(sketch_steps=17, batch=4, plugins=[Spy()])  # Unset, a GPU would try a step first.
     assert calls == [("sketch", 1, 10, 16), ("", 3, 10, 16 * 0.7)] * 2
 
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import weakref
 from unittest.mock import Mock
 
 import click
@@ -175,15 +176,18 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, tu
 
 
 def test_the_batch_halves_until_a_step_fits(method):
+    tried = weakref.WeakSet()
+
     def build(run):
-        paper = paper_method(run)
+        assert not tried  # Its networks would take the room that this one is to find.
+        tried.add(paper := paper_method(run))
         if run.config.batch > 2:
             paper.step = Mock(side_effect=torch.OutOfMemoryError)
         return paper
 
     run = with_affordable_batch(method(batch=16).run, build)
     assert run.config.batch == 2
-    assert not run.statistics.collect()
+    assert not run.statistics.collect() and not tried
 
 
 def test_a_dry_run_prints_the_options_and_writes_nothing(tune, tmp_path, capsys):

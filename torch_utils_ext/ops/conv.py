@@ -4,6 +4,9 @@ torch's own takes a whole feature map for a kernel, which makes R1 several times
 A first derivative stays torch's, since it skips the gradients that a pass does not ask for.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,7 +28,24 @@ def conv(x: Tensor, kernel: Tensor, stride: int, pad: int, transposed: bool) -> 
     y = _aten.convolution(x, kernel, None, *how)
     if y.grad_fn is not None and x.requires_grad:
         y.grad_fn.register_hook(regraph)
+        forget_input(y)
     return y
+
+
+def forget_input(y: Tensor) -> None:
+    """If a convolution with a frozen kernel made `y`, its backward keeps only the input's layout.
+
+    torch would keep the values, which only the kernel's gradient needs.
+    """
+    node: Any = y.grad_fn
+    if node is not None and node.name() == "ConvolutionBackward0" and not node.next_functions[1][0]:
+        # Hooks that the caller has set, as checkpointing does, cannot be replaced.
+        with suppress(RuntimeError):
+            node._raw_saved_input.register_hooks(_blank_maker, lambda make: make())
+
+
+def _blank_maker(x: Tensor) -> Callable[[], Tensor]:
+    return partial(torch.empty_strided, x.shape, x.stride(), dtype=x.dtype, device=x.device)
 
 
 class _InputGradient(torch.autograd.Function):
