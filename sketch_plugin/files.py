@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 # A writer that has been silent for this long is dead.
 _ABANDONED_S = 3600
+_COPIED_BYTES = 1 << 20
 
 
 def partial_path(folder: Path) -> Path:
@@ -53,3 +54,8 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with atomic_writer(path) as file:
         file.write(data)
+
+
+def copy_atomically(source: Path, path: Path) -> None:
+    with source.open("rb") as original, atomic_writer(path) as file:
+        shutil.copyfileobj(original, file, _COPIED_BYTES)

@@ -1,14 +1,19 @@
-"""Keeps the garbage collector away from torch's import, whenever a command gets to it."""
+"""Settings that must precede torch's import, whenever a command gets to it."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 
 
 def import_torch_quickly() -> None:
     """For a process that is ours: a library has no business changing the collector."""
+    # Large tensors then fault in 2 MB at a time. Where the kernel cannot, torch would warn.
+    if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if _TorchImporter not in sys.meta_path:
         sys.meta_path.insert(0, _TorchImporter)
 

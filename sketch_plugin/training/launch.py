@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from sketch_plugin import ranks
 from sketch_plugin.devices import own_randomness
 from sketch_plugin.errors import UserError, reported_plainly
-from sketch_plugin.files import write_atomically
+from sketch_plugin.files import atomic_writer
 from sketch_plugin.models import blamed_on, read_model
 from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.training.choice import SHIFT_METHODS
@@ -51,7 +51,7 @@ def start(
     """From `source`, or else from the model that `--resume` names."""
     config = make_config(given, defaults, plugins)
     extractor = choose_extractor(config.sketch_extractor, plugins.hook) if drawings else None
-    source = source or read_model(given["resume"])
+    source = (source or read_model(given["resume"])).with_one_generator()
     with blamed_on(str(config.resume)):
         generator, sketches = source.generator(), None
         size = generator.img_resolution
@@ -80,7 +80,8 @@ def start(
     def fill(directory: RunDirectory) -> None:
         if sketches is not None:
             directory.save_sketches(sketches, [drawing.name for drawing in drawings])
-        write_atomically(directory.source, source.to_bytes())
+        with atomic_writer(directory.source) as file:
+            source.write(file)
         directory.save_options(config)
         directory.save_state(state)
 

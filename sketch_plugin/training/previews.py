@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from sketch_plugin.files import copy_atomically
 from sketch_plugin.pictures import save_png, tile, to_signed
 from sketch_plugin.sampling import render, seeded_inputs
 from sketch_plugin.training.run import Run
@@ -26,12 +27,13 @@ class Previews:
         save_png(tile(images.split(self.columns)), self.folder / name)
 
     def save_start(self) -> None:
-        reals = fakes = render(self.run.source_generator, *self.inputs)
-        self._save(fakes, "fakes_init.png")
-        if (photos := self.run.photos) is not None:
-            spread = range(0, len(photos), max(len(photos) // self.count, 1))[: self.count]
-            reals = to_signed(torch.stack([torch.tensor(photos[i][0]) for i in spread]))
-        self._save(reals, "reals.png")
+        self._save(render(self.run.source_generator, *self.inputs), "fakes_init.png")
+        if (photos := self.run.photos) is None:
+            copy_atomically(self.folder / "fakes_init.png", self.folder / "reals.png")
+            return
+        spread = range(0, len(photos), max(len(photos) // self.count, 1))[: self.count]
+        reals = torch.stack([torch.tensor(photos[i][0]) for i in spread])
+        self._save(to_signed(reals), "reals.png")
 
     @torch.no_grad()
     def save(self, generator: Generator, kimg: int) -> None:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
-from sketch_plugin.files import write_atomically
+from sketch_plugin.files import atomic_writer, copy_atomically
 from sketch_plugin.sampling import refresh_w_avg
 from sketch_plugin.training.console import command_line, deferred_interrupt
 from sketch_plugin.training.directory import RunDirectory, State
@@ -179,11 +179,11 @@ class Runner:
         run, generator = self.run, self.method.for_snapshot()
         refresh_w_avg(generator)
         snapshot = run.source.updated(generator, self.method.discriminator, run.training_set_kwargs)
-        data = snapshot.to_bytes()
         path = self.directory.snapshot_path(snapshot, self.step, run.config.batch)
-        write_atomically(path, data)
+        with atomic_writer(path) as file:
+            snapshot.write(file)
         if self.step == run.config.total_steps:
-            write_atomically(self.directory.final, data)
+            copy_atomically(path, self.directory.final)
         try:
             self.previews.save(generator, self.step * run.config.batch // 1000)
         finally:  # Last, since a continued run writes nothing that is older than its state.

@@ -61,11 +61,13 @@ class Record:
             if tensor is not None
         )
 
-    def with_weights(self, weights: Mapping[str, Tensor]) -> "Record":
-        """A copy that shares nothing with this record and holds those weights."""
+    def with_weights(self, weights: Mapping[str, Tensor], own: bool = True) -> "Record":
+        """A copy that shares nothing with this record and holds those weights: in memory of its
+        own, unless `own` is off. Pickled, each tensor has its own either way."""
         replacements: dict[int, Any] = {}
         for name, old in self.tensors():
-            new = torch.empty(old.shape).copy_(weights[name].detach())
+            new = weights[name].detach()
+            new = torch.empty(old.shape).copy_(new) if own else new
             is_parameter = isinstance(old, nn.Parameter)
             replacements[id(old)] = nn.Parameter(new, requires_grad=False) if is_parameter else new
         return copy.deepcopy(self, replacements)

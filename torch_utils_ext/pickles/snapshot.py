@@ -94,6 +94,10 @@ class Snapshot:
         joined.check()
         return joined
 
+    def with_one_generator(self) -> "Snapshot":
+        """A third smaller, in memory and on disk: `G`, which nothing here reads, is `G_ema`."""
+        return Snapshot({**self.contents, "G": self.contents["G_ema"]})
+
     def updated(
         self,
         generator: Generator,
@@ -102,8 +106,8 @@ class Snapshot:
     ) -> "Snapshot":
         """A copy with these networks' weights. `G` and `G_ema` both hold `generator`."""
         contents = dict(self.contents)
-        for key in ("G", "G_ema"):
-            contents[key] = self.contents["G_ema"].with_weights(generator.state_dict())
+        tuned = self.contents["G_ema"].with_weights(generator.state_dict())
+        contents.update(G=tuned.with_weights(dict(tuned.tensors()), own=False), G_ema=tuned)
         if discriminator is not None and self.has_discriminator:
             contents["D"] = self.contents["D"].with_weights(discriminator.state_dict())
         elif discriminator is not None:
