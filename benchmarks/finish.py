@@ -40,11 +40,13 @@ def main(size: int | None, bank: int | None, host: Path | None, repeats: int) ->
             commands["train.py"] = [*SKETCHGAN, "run", host / "train.py", *flags]
 
         def time(title: str, command: list) -> None:
-            click.echo("| {} | {:.1f} | {:.2f} |".format(title, *measured(command)))
+            seconds, gigabytes = measured(command)
+            rounds = next(folder.glob("runs/*/log.txt")).read_text().count("Few matches")
+            click.echo(f"| {title} | {seconds:.1f} | {gigabytes:.2f} | {rounds} |")
             shutil.rmtree(folder / "runs")
 
         click.echo(f"\n{f'Random weights, {size} px' if size else 'Bundled model'}; {machine()}\n")
-        click.echo("| Command | Seconds | Peak GB |\n|---|---|---|")
+        click.echo("| Command | Seconds | Peak GB | Rare-shape rounds |\n|---|---|---|---|")
         time("sketchgan train, first time", commands["sketchgan train"])
         for title, command in list(commands.items()) * repeats:
             time(f"{title}, cached", command)

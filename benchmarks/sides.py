@@ -3,18 +3,19 @@
 import gc
 import math
 import statistics
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from unittest.mock import patch
 
-import psutil
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from benchmarks.timing import seconds
 from sketch_plugin.devices import best_device
+from torch_utils_ext import graphs
 from torch_utils_ext.ops import fastest_dtype
 
 Work = Callable[[], object]
@@ -39,29 +40,47 @@ class _Arithmetic(TorchDispatchMode):
         return out
 
 
-@contextmanager
-def _peak_bytes() -> Iterator[list[int]]:
-    """What a GPU's allocator holds, which counts graphs' memory too; else resident memory."""
-    if ON_GPU:
-        torch.cuda.reset_peak_memory_stats()
-        yield (peak := [])
-        peak.append(torch.cuda.max_memory_reserved())
-        return
-    peak, done = [_held()], threading.Event()
+class LiveTensors(TorchDispatchMode):
+    """The bytes of the tensors that were made under it and still exist, and the most so far.
 
-    def watch() -> None:
-        while not done.wait(0.01):
-            peak[0] = max(peak[0], psutil.Process().memory_info().rss)
+    Resident memory would not do: what one side frees stays with the process, for the next to use.
+    """
 
-    threading.Thread(target=watch, daemon=True).start()
-    yield peak
-    done.set()
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = self.peak = 0
+
+    def _add(self, size: int) -> None:
+        self.now += size
+        self.peak = max(self.peak, self.now)
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        given = _storages((args, kwargs))
+        out = func(*args, **(kwargs or {}))
+        for key, storage in _storages(out).items():
+            if key not in given:
+                self._add(storage.nbytes())
+                weakref.finalize(storage, self._add, -storage.nbytes())
+        return out
+
+    def peak_of(self, work: Work) -> int:
+        gc.collect()
+        self.peak = self.now
+        with self:
+            work()
+        return self.peak
 
 
-def _held() -> int:
+def _storages(values: object) -> dict[int, torch.UntypedStorage]:
+    tensors = (leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor))
+    return {id(storage): storage for storage in map(torch.Tensor.untyped_storage, tensors)}
+
+
+def _reserved() -> int:
     gc.collect()
     torch.cuda.empty_cache()
-    return torch.cuda.memory_reserved() if ON_GPU else psutil.Process().memory_info().rss
+    torch.cuda.reset_peak_memory_stats()
+    return torch.cuda.memory_reserved()
 
 
 @dataclass
@@ -75,20 +94,31 @@ class Side:
         return statistics.median(turn[work] for turn in self.times)
 
 
+def _flop(work: Work) -> int:
+    # A replayed graph runs no op that could be counted.
+    with patch.object(graphs, "_EAGER_CALLS", math.inf), _Arithmetic() as counter:
+        work()
+    return counter.flop
+
+
 def prepared(build: Callable[[], Sequence[Work]]) -> Side:
-    """Warm, with its weights and optimiser counted in its memory, but not cuDNN's trials."""
-    before, works, flop = _held(), build(), []
-    for work in works:
-        if ON_GPU:  # Kernels are checked against their twins here, which is not the work's cost.
-            work()
-        with _Arithmetic() as counter:
-            work()
-        flop.append(counter.flop)
-    _held()
-    with _peak_bytes() as peak:
-        for work in list(works) * (2 if ON_GPU else 1):
-            work()
-    return Side(works, flop, (peak[0] - before) / 1e9)
+    """Warm, with its weights and optimiser counted in its memory, but not cuDNN's trials.
+
+    On a GPU that is what the allocator holds, graphs included; elsewhere, the live tensors.
+    """
+    if not ON_GPU:
+        with LiveTensors() as live:
+            works = build()
+            flop = [*map(_flop, works)]
+        return Side(works, flop, max(map(live.peak_of, works)) / 1e9)
+    before, works = _reserved(), build()
+    for work in works:  # Kernels are checked against their twins here: not the work's cost.
+        work()
+    flop = [*map(_flop, works)]
+    _reserved()
+    for work in list(works) * 2:
+        work()
+    return Side(works, flop, (torch.cuda.max_memory_reserved() - before) / 1e9)
 
 
 def take_turns(sides: Mapping[str, Side], rounds: int, repeats: int) -> None:

@@ -17,13 +17,12 @@ import torch
 import torch.utils.cpp_extension
 
 from benchmarks.sides import ON_GPU, Side, matmul_rate, prepared, rate_cells, take_turns
-from benchmarks.timing import in_ms, machine, print_row
+from benchmarks.timing import in_ms, machine, print_row, random_model
 from sketch_plugin import hookimpl
 from sketch_plugin.devices import best_device
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.preparation import assemble, choose_extractor, make_method
-from torch_utils_ext.networks import Discriminator, Generator
 from torch_utils_ext.pickles import Snapshot
 
 Step = Callable[[int], object]
@@ -55,7 +54,9 @@ def peer_step(checkout: Path, size: int, batch: int, photosketch: Path) -> Step:
     )
 
 
-def our_step(size: int, batch: int, photosketch: Path, **options: object) -> Step:
+def our_step(
+    size: int, batch: int, photosketch: Path, source: Snapshot | None = None, **options: object
+) -> Step:
     class RandomPhotos:
         @hookimpl
         def sketchgan_photos(self, shape: tuple[int, int, int]) -> list[tuple[np.ndarray, ...]]:
@@ -63,7 +64,7 @@ def our_step(size: int, batch: int, photosketch: Path, **options: object) -> Ste
             return [(pixels, np.zeros(0, np.float32))]
 
     hook = load_plugins([RandomPhotos()]).hook
-    source = Snapshot.of(Generator(512, 0, 512, size, 3), Discriminator(0, size, 3))
+    source = source or random_model(size)
     config = TrainConfig(batch=batch, sketch_method="paper", **options)
     sketches = torch.randint(256, (batch, 1, size, size), dtype=torch.uint8)
     extractor = choose_extractor(str(photosketch), hook)
@@ -101,7 +102,7 @@ def compare(checkout: Path, size: int, batch: int, rounds: int, variants: bool) 
         time = _amortised(side.median(0), side.median(1))
         times = [*(in_ms(each) for each in zip(*side.times, strict=True)), f"{1000 * time:.1f}"]
         rates = rate_cells(_amortised(*side.flop), time)
-        print_row(size, batch, name, *times, f"{side.gigabytes:.1f}", *rates, f"{peer / time:.1f}x")
+        print_row(size, batch, name, *times, f"{side.gigabytes:.2f}", *rates, f"{peer / time:.1f}x")
 
 
 def _amortised(plain: float, with_r1: float) -> float:

@@ -64,8 +64,11 @@ def print_row(*cells: object, header: bool = False) -> None:
     )
 
 
-def write_random_model(path: Path, size: int) -> Path:
+def random_model(size: int) -> Snapshot:
     """Of full width. Speed does not depend on the weights."""
-    networks = Generator(512, 0, 512, size, 3), Discriminator(0, size, 3)
-    path.write_bytes(Snapshot.of(*networks).to_bytes())
+    return Snapshot.of(Generator(512, 0, 512, size, 3), Discriminator(0, size, 3))
+
+
+def write_random_model(path: Path, size: int) -> Path:
+    path.write_bytes(random_model(size).to_bytes())
     return path
