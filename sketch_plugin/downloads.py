@@ -47,7 +47,9 @@ def _download(url: str, path: Path, sha256: str | None) -> None:
             if reply.headers.get("Content-Type", "").startswith("text/html"):
                 raise UserError(f"{url}: the server sent a web page, not the file")
             total = reply.raw.length_remaining
-            with tqdm(desc="Downloading", total=total, unit="B", unit_scale=True, delay=1) as bar:
+            with tqdm(
+                desc="Downloading", total=total, unit="B", unit_scale=True, delay=1, disable=None
+            ) as bar:
                 for chunk in reply.iter_content(_CHUNK_BYTES):
                     digest.update(chunk)
                     bar.update(out.write(chunk))

@@ -66,9 +66,14 @@ def batch_size(generator: Generator) -> int:
     )
 
 
+def for_every_layer(generator: Generator, w: Tensor) -> Tensor:
+    """[N, w_dim] to [N, num_ws, w_dim]."""
+    return w[:, None].expand(-1, generator.num_ws, -1)
+
+
 def synthesise(generator: Generator, w: Tensor) -> Tensor:
     """Pictures with the constant noise, from one w each."""
-    return generator.synthesis(w[:, None].expand(-1, generator.num_ws, -1), noise_mode="const")
+    return generator.synthesis(for_every_layer(generator, w), noise_mode="const")
 
 
 @torch.no_grad()

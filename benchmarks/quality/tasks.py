@@ -1,6 +1,7 @@
 """The fixed tasks. Methods are tuned on the `open` half alone; `held` is scored at the end.
 
-The `rare` tasks stand apart: they ask for a pose that under 0.5% of samples have.
+The `rare` tasks stand apart: they ask for a pose that under 0.5% of samples have. The `fresh` ones
+have other poses, or other held drawings, and their scores have prompted no change.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,7 @@ from sketch_plugin.pictures import to_signed
 from sketch_plugin.sketches import Drawing, read_drawings, render
 from sketch_plugin.sketches.drawing import FITTED_SPAN
 
-HALVES = ("open", "held", "rare")
+HALVES = ("open", "held", "rare", "fresh")
 # Sketches are handed over as files of this size, as a user's would be.
 _CANVAS_PX = 256
 
@@ -96,6 +97,9 @@ def fashion(data: Path, work: Path, folder: Path) -> Base:
                 for count in (1, 4):
                     some = _own_drawings(drawings, half, count, turn=0)
                     yield task(word, f"{count} human", half, _pen(some), wanted)
+            for turn in (1, 2):
+                one = _pen(_own_drawings(drawings, "fresh", 1, turn))
+                yield task(f"{word} {turn + 1}", "1 human", "fresh", one, wanted)
             yield task(word, "all human", owner, _pen(drawings), wanted)
         for name, half in _EXTRACTED_CLASSES.items():
             photos = pixels[classes == fashion_mnist.CLASSES.index(name)]
@@ -136,6 +140,17 @@ POSES = {
         "held",
         Pose(0, 0.33, 0.67, 0.58),
         {"x": (0, 0.47), "y": (0.53, 1), "zoom": (0, 0.72)},
+    ),
+    "small, tilted right": (
+        "fresh",
+        Pose(-28, 0.5, 0.5, 0.6),
+        {"roll": (-90, -10), "zoom": (0, 0.72)},
+    ),
+    "right": ("fresh", Pose(0, 0.65, 0.5, 0.66), {"x": (0.55, 1), "zoom": (0, 0.8)}),
+    "high, tilted left": (
+        "fresh",
+        Pose(28, 0.5, 0.37, 0.68),
+        {"roll": (10, 90), "y": (0, 0.47)},
     ),
     "small, in the corner": (
         "rare",

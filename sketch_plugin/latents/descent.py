@@ -9,11 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.matching.resnet import ResNetStart
 from sketch_plugin.pictures import to_rgb, to_signed
 from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
-from sketch_plugin.training.adam import Adam
-from sketch_plugin.training.fast.schedule import one_cycle
 from torch_utils_ext.graphs import Replayed
 from torch_utils_ext.networks import Generator
 

@@ -19,7 +19,7 @@ from sketch_plugin.listing import spare_inputs
 from sketch_plugin.models import ready_generator
 from sketch_plugin.photos import PhotoFiles, decode_photo
 from sketch_plugin.pictures import to_pixels, to_signed
-from sketch_plugin.sampling import batch_size
+from sketch_plugin.sampling import batch_size, for_every_layer
 from torch_utils_ext.networks import Generator
 from torch_utils_ext.ops import FusedOps, use_ops
 
@@ -81,7 +81,7 @@ def project(
         logger.warning("Projecting into %s itself. If it is a tuned model, give --source.", network)
 
     found = projector.find(photos, num_steps, seed, label)
-    ws = found.w[:, None].expand(-1, tuned.num_ws, -1)
+    ws = for_every_layer(tuned, found.w)
     result = Projection(sheet, outdir / "projected_w.npz", outdir / "projected_z.npz", [], [])
     save_arrays(result.projected_w, w=ws)
     save_arrays(result.projected_z, z=found.z, c=found.labels)

@@ -121,7 +121,8 @@ class Bank:
             w = self.generator.mapping.w(*self.inputs(_READER_SAMPLES, 3))
             return subject.fit_reader(**self._in_batches(of_batch, w))
 
-        return {name: values.to(self.device) for name, values in self._cache.get(-1, fit).items()}
+        reader = self._cache.get("subject-reader", fit)
+        return {name: values.to(self.device) for name, values in reader.items()}
 
     def _in_batches(self, work: Describe, inputs: Tensor) -> Chunk:
         while True:
@@ -168,9 +169,8 @@ class Bank:
         ws = [self.generator.mapping.w(*pair) for pair in inputs]
         missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
         self._announce(size, missing, ws[0])
-        with tqdm(
-            desc="Bank", total=missing, unit="sample", disable=not missing or ranks.rank() > 0
-        ) as bar:
+        hidden = not missing or ranks.rank() > 0 or None
+        with tqdm(desc="Bank", total=missing, unit="sample", disable=hidden) as bar:
             make = partial(self.describe, advance=lambda done: bar.update(done * ranks.count()))
             chunks = ranks.gathered(lambda n: self._cache.get(n, partial(make, ws[n])), numbers)
             found = {name: values[:size] for name, values in _joined(chunks).items()}

@@ -55,29 +55,30 @@ class ChunkCache:
         self._cap = _cap_bytes()
         self._writable = True
 
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number:05d}.npz"
+    def _path(self, name: int | str) -> Path:
+        return self._folder / f"{name:0>5}.npz"
 
     def has(self, number: int) -> bool:
         return os.path.isfile(self._path(number))  # noqa: PTH113  # never raises, unlike Path's
 
-    def get(self, number: int, make: Callable[[], Chunk]) -> Chunk:
-        """A chunk that is missing or fails its checksum is made anew."""
+    def get(self, name: int | str, make: Callable[[], Chunk]) -> Chunk:
+        """Chunks of samples go by number. One that is missing or damaged is made anew."""
         with suppress(Exception):  # Damaged bytes can raise nearly anything.
-            return _unpacked(self._path(number).read_bytes())
+            return _unpacked(self._path(name).read_bytes())
         chunk = make()
         if self._writable:
             try:
-                self._store(number, chunk)
+                self._store(name, chunk)
             except OSError as error:
                 self._writable = False
                 logger.warning("The bank cannot be cached (%s); going on without.", error)
         return chunk
 
-    def _store(self, number: int, chunk: Chunk) -> None:
-        if (number + 1) * sum(values.nbytes for values in chunk.values()) <= self._cap:
+    def _store(self, name: int | str, chunk: Chunk) -> None:
+        count = name + 1 if isinstance(name, int) else 1
+        if count * sum(values.nbytes for values in chunk.values()) <= self._cap:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with atomic_writer(self._path(number)) as file:
+            with atomic_writer(self._path(name)) as file:
                 np.savez(file, allow_pickle=False, **{k: v.numpy() for k, v in chunk.items()})
 
     def evict_others(self) -> None:

@@ -7,10 +7,12 @@ with no background is better served by its hull.
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.matching.layout import positions
 from sketch_plugin.matching.subject import hardened
 from torch_utils_ext.ops import fastest_dtype
@@ -46,11 +48,8 @@ class Foreground:
 
     def _train(self, ink: Tensor, masks: Tensor) -> None:
         clutter, low = _random_arcs(ink), fastest_dtype(ink.device) == torch.bfloat16
-        adam = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99), fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            adam, _PEAK_LR, _STEPS, pct_start=0.15, cycle_momentum=False
-        )
-        for _ in range(_STEPS):
+        adam = Adam(self._network.parameters(), (0.9, 0.99))
+        for lr in _PEAK_LR * one_cycle(_STEPS, ink.device):
             chosen = torch.randint(len(ink), [_BATCH])
             hidden = F.interpolate(masks[chosen], ink.shape[-1], mode="bilinear")
             hidden = hidden * (torch.rand(_BATCH, 1, 1, 1) < _BEHIND_SHARE)
@@ -58,9 +57,14 @@ class Foreground:
             with torch.autocast("cpu", enabled=low):
                 logits = self._network(torch.maximum(ink[chosen], added))
             F.binary_cross_entropy_with_logits(logits.float(), masks[chosen]).backward()
-            adam.step()
-            adam.zero_grad()
-            schedule.step()
+            adam.step(lr)
 
     def __call__(self, ink: Tensor) -> Tensor:
-        return hardened(self._network(ink).sigmoid())
+        """Each mask's heaviest piece alone: a fleck far from it would swell its radius."""
+        from scipy import ndimage  # Slow to import, and few sketches come this far.
+
+        masks = hardened(self._network(ink).sigmoid())
+        for mask in masks[:, 0].numpy():
+            pieces, _ = ndimage.label(mask)
+            mask *= pieces == np.bincount(pieces.ravel(), mask.ravel()).argmax()
+        return masks

@@ -10,12 +10,7 @@ from torch import Tensor
 
 from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.foreground import Foreground
-from sketch_plugin.matching.layout import (
-    EXTENT_COLUMNS,
-    drawn_layout,
-    has_background,
-    subject_layout,
-)
+from sketch_plugin.matching.layout import drawn_layout, has_background, subject_layout
 
 
 @dataclass(frozen=True)
@@ -55,9 +50,12 @@ _SMALLEST_SUBJECT = 0.02
 _PART_AXES, _SHAPE_AXES = 96, 32
 # Brings a layout to the size of the other descriptions, and its square to well below.
 _LAYOUT_SCALE, _SQUARE_SCALE = 0.3, 0.01
-# At 1 the score is minus the squared distance from the drawn layout. The bank is denser on the
-# ordinary side of that, so the nearest samples would on average fall short of what was drawn.
-_CURVATURE = 0.5
+# For each column of a layout. At 1 the score is minus the squared distance from what was drawn.
+# The bank is denser on the ordinary side of a place or a lean, so the nearest samples would on
+# average fall short of it.
+_CURVATURES = torch.tensor([0.5, 0.5, 1, 1, 1, 0.5, 0.5])
+# The standard deviation of the other descriptions' score, in those squared units.
+_LINES_WEIGHT = 1.2
 
 
 def _main_axes(centred: Tensor, count: int, whitening: float) -> Tensor:
@@ -108,7 +106,7 @@ class Index:
         parts = self._parts(described)
         if self._lays_out:
             layout = described["layout"].float() - self._means["layout"]
-            square = layout[:, :EXTENT_COLUMNS].square().sum(1, keepdim=True)
+            square = layout.square() @ _CURVATURES[:, None]
             parts += [layout * _LAYOUT_SCALE, square * _SQUARE_SCALE]
         return torch.cat(parts, 1)
 
@@ -126,11 +124,14 @@ class Index:
 
     def standardised(self, directions: Tensor) -> Tensor:
         """Scaled so that the bank's scores have a standard deviation of 1."""
-        variances = (directions @ self._covariance * directions).sum(1, keepdim=True)
-        return directions * variances.clamp(min=1e-12).rsqrt()
+        return directions / self.spreads(directions)[:, None]
+
+    def spreads(self, directions: Tensor) -> Tensor:
+        """The standard deviation of the bank's scores along each."""
+        return (directions @ self._covariance * directions).sum(1).clamp(min=1e-12).sqrt()
 
     def directions(self, sketches: Chunk) -> Tensor:
-        """[sketches, D], standardised."""
+        """[sketches, D]. A score falls by 1 where a layout is off by as much as people's are."""
         width, start = len(self._centre), 0
         total = torch.zeros(len(sketches["alone"]), width)
         # Each description gets the say that its weight gives it, however much its cosines spread.
@@ -138,12 +139,12 @@ class Index:
             end = start + part.shape[1]
             total += weight * self.standardised(F.pad(part, [start, width - end]))
             start = end
-        total = self.standardised(total)
+        total = _LINES_WEIGHT * self.standardised(total)
         if self._lays_out:
             layout, known = self._layouts(sketches["small ink"])
             total[known, start:-1] = 2 * (layout - self._means["layout"])[known] / _LAYOUT_SCALE
-            total[known, -1] = -_CURVATURE / _SQUARE_SCALE
-        return self.standardised(total)
+            total[known, -1] = -1 / _SQUARE_SCALE
+        return total
 
     def _layouts(self, ink: Tensor) -> tuple[Tensor, Tensor]:
         """Each sketch's, and whether a subject was found in it at all."""

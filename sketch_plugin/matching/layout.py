@@ -15,13 +15,14 @@ from torch import Tensor
 from sketch_plugin.blur import blurred, slopes
 
 # Columns: centre x and y, radius, two of elongation, two of lean.
-EXTENT_COLUMNS = 5
-_PLACE, _RADIUS, _ELONGATION, _LEAN = 0.08, 0.035, 0.5, 0.8
+_PLACE, _RADIUS, _ELONGATION, _LEAN = 0.11, 0.025, 0.5, 0.55
 _PX, _HULL_SIDES, _RAYS = 32, 16, 64
 _GRAIN_WEIGHT = 3.0
 # Ink this dark on the rim has left the frame. Then this share of it, there or in pieces apart from
 # the largest, is a background.
 _CROSSING, _BACKGROUND_SHARE = 0.7, 0.035
+# Of the frame. Ink within less is a small subject at the edge, whatever its loose pieces.
+_SMALLEST_SCENE = 0.25
 
 
 def _turns(count: int, like: Tensor) -> Tensor:
@@ -101,9 +102,10 @@ def drawn_layout(ink: Tensor) -> Tensor:
 
 def has_background(ink: Tensor) -> Tensor:
     """[N] for `small_ink` on the CPU: whether strokes run off the frame, and not just the tips of
-    one large subject."""
+    one subject."""
     rim = ink - F.pad(ink[..., 1:-1, 1:-1], [1] * 4)
     found = rim.amax([1, 2, 3]) > _CROSSING
+    found &= _hull(ink).float().mean([1, 2, 3]) > _SMALLEST_SCENE
     for row in found.nonzero()[:, 0]:
         # Imported here, since few sketches come this far and it is slow to import.
         from scipy import ndimage

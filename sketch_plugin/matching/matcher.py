@@ -15,6 +15,10 @@ from sketch_plugin.pictures import to_signed
 POOR_LIKENESS = 0.83
 
 _NEAREST = 8
+# How far below the best a match may score, in the units of `Index.directions`.
+_SLACK = 4.0
+# The share of the best score that strength 1 asks for beyond strength 0.
+_CUT_RANGE = 0.4
 _ONE_SIDED = 0.1
 _EXAMPLE_SHARE, _EXAMPLE_WEIGHT = 0.005, 3.0
 
@@ -42,7 +46,7 @@ class Matcher:
     """[groups]: the share of samples that each should get."""
 
     def __init__(self, index: Index, sketches: Chunk, mirrored: Chunk) -> None:
-        self._index, self.cut, self.project = index, index.recipe.cut, index.project
+        self._index, self.project = index, index.project
         samples, standardised = index.samples, index.standardised
         self.turned = torch.zeros(len(sketches["alone"]), dtype=torch.bool)
         if index.recipe.may_mirror:
@@ -51,9 +55,11 @@ class Matcher:
             for name, values in sketches.items():
                 values[self.turned] = mirrored[name][self.turned]
         self.likeness = (index.edges @ sketches[index.edges_name].T).topk(_NEAREST, 0)[0].mean(0)
-        self.each_sketch = index.directions(sketches)
+        directions = index.directions(sketches)
+        self.each_sketch = standardised(directions)
         mixtures, self.masses = grouped(samples @ self.each_sketch.T)
-        self._directions = standardised(mixtures @ self.each_sketch)
+        pooled = F.normalize(mixtures / index.spreads(directions), p=1) @ directions
+        self._directions, self._slack = standardised(pooled), _SLACK / index.spreads(pooled)
         # The best matches show how this model draws the thing, free of the user's own hand.
         count = max(int(len(samples) * _EXAMPLE_SHARE), _NEAREST)
         for _ in range(index.recipe.example_rounds):
@@ -65,6 +71,17 @@ class Matcher:
         """Scores [N, groups], and each sample's place [N, 32] on the bank's main axes of shape."""
         both = self.project(described, torch.cat([self._directions, self._index.shape_directions]))
         return both[:, : len(self.masses)], both[:, len(self.masses) :]
+
+    def cuts(self, best: Tensor, strength: float) -> Tensor:
+        """[groups]: the score that a match needs, given the `best` in the bank.
+
+        It hangs from the top, not on a fixed share: a common shape keeps all its variety, and
+        where a few samples stand far out, the rest are something else. The slack binds on a
+        layout at the edge of the model's range, which the merely likest samples would miss.
+        """
+        share = 1 - self._index.recipe.cut
+        margin = torch.minimum(share * best, self._slack.to(best.device))
+        return best - margin * (1 - _CUT_RANGE * (strength - 0.5) / share)
 
 
 def _only_mirrored(index: Index, drawn: Chunk, mirrored: Chunk) -> Tensor:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.matching.descriptors import enclosed
+from sketch_plugin.sampling import for_every_layer
 from torch_utils_ext.networks import Generator
 
 _PX, _FEATURES_PX = 16, 32
@@ -18,8 +19,7 @@ _RIDGE = 0.01
 def pictures_and_features(generator: Generator, w: Tensor) -> tuple[Tensor, Tensor]:
     """With the constant noise. The features are [N, pixels, C], of unit length."""
     wanted = min(generator.img_resolution // 2, _FEATURES_PX)
-    ws = w[:, None].expand(-1, generator.num_ws, -1)
-    for stage in generator.synthesis.stages(ws, "const"):
+    for stage in generator.synthesis.stages(for_every_layer(generator, w), "const"):
         x, picture = stage
         if x.shape[-1] <= max(wanted, 4):
             features = x

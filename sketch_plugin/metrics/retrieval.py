@@ -99,7 +99,8 @@ def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Pa
     partial.mkdir()
     try:
         with ThreadPoolExecutor(THREADS) as pool:
-            labels = list(tqdm(pool.map(write, files, kept), "Writing", len(kept), leave=False))
+            written = pool.map(write, files, kept)
+            labels = list(tqdm(written, "Writing", len(kept), leave=False, disable=None))
         if labels[0][1]:
             (partial / "dataset.json").write_text(json.dumps({"labels": labels}))
         with (partial / "ranking.csv").open(

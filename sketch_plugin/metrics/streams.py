@@ -32,7 +32,7 @@ def in_chunks(title: str, count: int, work: Callable[[range, Advance], Readings]
     """`work`'s rows for each chunk of `range(count)`, joined in order. Ranks share the work."""
     whole: Readings = {}
     chunks = [range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK)]
-    with tqdm(desc=title, total=count, leave=False, disable=ranks.rank() > 0) as bar:
+    with tqdm(desc=title, total=count, leave=False, disable=ranks.rank() > 0 or None) as bar:
         results = ranks.gathered(lambda rows: work(rows, bar.update), chunks)
         for rows, readings in zip(chunks, results, strict=True):
             for name, values in readings.items():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from sketch_plugin import ranks
-from sketch_plugin.training.adam import Adam
+from sketch_plugin.adam import Adam
 from sketch_plugin.training.run import Run
 
 _GRADIENT_LIMIT = 1e5

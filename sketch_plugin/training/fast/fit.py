@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sketch_plugin.training.adam import Adam
-from sketch_plugin.training.fast.schedule import one_cycle
+from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.training.fast.surrogate import Surrogate
 from sketch_plugin.training.run import Replayer
 from torch_utils_ext.networks import Dense, Mapping

@@ -1,6 +1,5 @@
 """The fast method as the runner drives it, alone or followed by the paper's loss."""
 
-import copy
 import logging
 from pathlib import Path
 from typing import Any
@@ -32,8 +31,7 @@ class Fast(Method):
         self.colours: Tensor | None = None
         if config.sketch_colour is not None:
             self.colours = reference_colours(Path(config.sketch_colour))
-        # The synthesis is the source's own: frozen, and too large to hold twice for nothing.
-        self.generator = copy.deepcopy(source, {id(source.synthesis): source.synthesis})
+        self.generator = run.trainee()
 
     def prepare(self, folder: Path) -> None:
         run, config = self.run, self.run.config
@@ -82,7 +80,7 @@ class Refined(Method):
 
     def prepare(self, folder: Path) -> None:
         self.fast.prepare(folder)
-        for index in trange(FIT_STEPS, desc="Fitting", unit="step"):
+        for index in trange(FIT_STEPS, desc="Fitting", unit="step", disable=None):
             self.fast.run.seed_step(index)
             self.fast.fit.step(index)
         self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())

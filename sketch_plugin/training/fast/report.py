@@ -9,7 +9,7 @@ from torch import Tensor
 from sketch_plugin.matching.bank import Bank, Samples
 from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher
 from sketch_plugin.pictures import save_png, tile, to_signed
-from sketch_plugin.sampling import synthesise
+from sketch_plugin.sampling import batch_size, synthesise
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +26,8 @@ def report_matches(
     for sketch, nearest in zip(
         to_signed(sketches), scores.topk(_NEAREST, 0).indices.T, strict=False
     ):
-        pictures = torch.cat(
-            [synthesise(bank.generator, samples.w[i][None]).cpu() for i in nearest]
-        )
+        batches = samples.w[nearest].split(batch_size(bank.generator))
+        pictures = torch.cat([synthesise(bank.generator, w).cpu() for w in batches])
         rows.append(torch.cat([sketch.expand_as(pictures[:1]), pictures]))
     path = folder / "matches.png"
     save_png(tile(rows), path)

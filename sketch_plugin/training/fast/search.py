@@ -18,8 +18,6 @@ from torch_utils_ext.networks import Mapping
 logger = logging.getLogger(__name__)
 
 _POOL, _POOL_BATCH = 131072, 4096
-# How far the cut moves from strength 0 to strength 1.
-_CUT_RANGE = 0.4
 # Fewer matches than either of these, at the middle strength, are too few to learn from.
 _RARE_SHARE, _RARE_COUNT = 0.02, 96
 _ROUND_STEPS = 150
@@ -69,12 +67,8 @@ class Search:
         return Scored(w, scores.to(w.device), shapes.to(w.device))
 
     def _matching_shares(self, latest: Scored, strength: float) -> Tensor:
-        """For each group, the share of those samples that match it.
-
-        The cut hangs from the top, not on a fixed share: a common shape keeps all its variety,
-        and where a few samples stand far out, the rest are something else.
-        """
-        cut = self._peak * (self.matcher.cut + _CUT_RANGE * (strength - 0.5))
+        """For each group, the share of those samples that match it."""
+        cut = self.matcher.cuts(self._peak, strength)
         return (latest.scores[:, : self.groups] >= cut).float().mean(0).cpu()
 
     def run(self, mapping: Mapping) -> Chosen:
@@ -97,7 +91,8 @@ class Search:
             fit = self.fit(mapping, chosen, _ROUND_STEPS)
             for step in range(_ROUND_STEPS):
                 fit.step(step)
-            with torch.no_grad(), tqdm(desc="Rare shape", total=count, unit="sample") as bar:
+            bar = tqdm(desc="Rare shape", total=count, unit="sample", disable=None)
+            with torch.no_grad(), bar:
                 w = mapping.w(*self.bank.inputs(count, 2, number))
                 latest = self._scored(w, self.bank.describe(w, bar.update))
             self.seen += latest

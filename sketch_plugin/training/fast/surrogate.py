@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sketch_plugin.training.adam import Adam
-from sketch_plugin.training.fast.schedule import one_cycle
+from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.training.run import Replayer
 
 _WIDTH, _STEPS, _BATCH = 128, 500, 256

@@ -1,12 +1,15 @@
-"""torch's fused AdamW kernel, called directly.
+"""torch's fused AdamW kernel, called directly, and a course for its learning rate.
 
 `torch.optim` imports the whole compiler stack on first use, which takes as long as a whole fit.
 """
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+_WARM_UP_SHARE = 0.15
 
 
 class Adam:
@@ -48,3 +51,10 @@ class Adam:
         for name, tensors in self._state.items():
             for tensor, saved in zip(tensors, state[name], strict=True):
                 tensor.copy_(saved)
+
+
+def one_cycle(steps: int, device: torch.device) -> Tensor:
+    """For each of a few hundred steps: up in a line to 1, then down a half cosine."""
+    place = (torch.arange(steps, device=device) + 0.5) / steps
+    cooled = (place - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)
+    return torch.where(cooled < 0, place / _WARM_UP_SHARE, (1 + (math.pi * cooled).cos()) / 2)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sketch_plugin.training.adam import Adam
+from sketch_plugin.adam import Adam
 
 
 @pytest.mark.parametrize("momentum", [0.5, 0.0])
