@@ -1,8 +1,10 @@
 """Makes the bundled resnet18-start.safetensors from timm/resnet18.a1_in1k's model.safetensors.
 
-It keeps the stem and first stage, folds each batch norm into its convolution, and folds into the
-stem both ImageNet's normalisation and the change from ink (1 on 0) to a grey picture.
+It keeps the stem and three stages, folds each batch norm into its convolution, and folds ImageNet's
+normalisation into the stem.
 """
+
+from itertools import product
 
 import click
 import torch
@@ -17,17 +19,20 @@ _MEAN, _STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0
 def main(source: str, out: str) -> None:
     weights = load_file(source)
     layers = {"stem": ("conv1", "bn1")}
-    for index in range(4):
-        block, number = f"layer1.{index // 2}", index % 2 + 1
-        layers[f"convs.{index}"] = (f"{block}.conv{number}", f"{block}.bn{number}")
+    for stage, block in product(range(3), range(2)):
+        ours, theirs = f"stages.{stage}.{block}", f"layer{stage + 1}.{block}"
+        layers[f"{ours}.first"] = (f"{theirs}.conv1", f"{theirs}.bn1")
+        layers[f"{ours}.second"] = (f"{theirs}.conv2", f"{theirs}.bn2")
+        if stage and not block:
+            layers[f"{ours}.shortcut"] = (f"{theirs}.downsample.0", f"{theirs}.downsample.1")
     folded = {}
     for name, (conv, norm) in layers.items():
         scale = weights[f"{norm}.weight"] * (weights[f"{norm}.running_var"] + 1e-5).rsqrt()
         kernel = weights[f"{conv}.weight"] * scale[:, None, None, None]
         bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
         if name == "stem":
-            bias = bias + kernel.sum([2, 3]) @ ((1 - _MEAN) / _STD)
-            kernel = -(kernel / _STD[:, None, None]).sum(1, keepdim=True)
+            bias = bias + kernel.sum([2, 3]) @ ((0.5 - _MEAN) / _STD)
+            kernel = kernel / (2 * _STD[:, None, None])
         folded.update({f"{name}.weight": kernel.half(), f"{name}.bias": bias.half()})
     save_file(folded, out)
 

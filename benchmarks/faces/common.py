@@ -6,6 +6,7 @@ import click
 import torch
 
 from sketch_plugin.devices import best_device
+from sketch_plugin.faces.critic import FeatureCritic
 from sketch_plugin.faces.networks import Architecture, initialise, place_on
 from sketch_plugin.faces.pairs import Pairs, load_pairs
 from sketch_plugin.faces.roughening import random_batch
@@ -32,6 +33,12 @@ def fresh(*networks: torch.nn.Module) -> tuple:
     initialise(networks)
     place_on(best_device(), networks)
     return networks
+
+
+def critic(shape: Architecture) -> FeatureCritic:
+    network = FeatureCritic(shape.layout.size)
+    place_on(best_device(), [network])
+    return network
 
 
 def print_table(heading: list[str], rows: list[list]) -> None:

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 from benchmarks.faces.doodles import draw
+from sketch_plugin.adam import Adam
 from sketch_plugin.devices import best_device
 from sketch_plugin.faces.finder import CELLS, INK_PX, Finder
 from sketch_plugin.faces.networks import mixed_precision, place_on
-from sketch_plugin.training.adam import Adam
 
 _BATCH = 32
 

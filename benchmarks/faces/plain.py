@@ -30,9 +30,8 @@ def main(train: str, out: str, **options) -> None:
     torch.manual_seed(0)
     settings, shape, pairs = common.training_set(train, **options)
     synthesis, discriminator = common.fresh(Synthesis(shape, 4), Discriminator(shape, 4))
-    stage = PhotoStage(
-        lambda batch: batch.rough, Joined(), synthesis, discriminator, settings.likeness
-    )
+    parts = Joined(), synthesis, discriminator, common.critic(shape)
+    stage = PhotoStage(lambda batch: batch.rough, *parts, settings.likeness)
     batches = common.batches(pairs, shape, settings.batch)
     allowance = Allowance(60 * settings.minutes, settings.steps)
     started = time.process_time()

@@ -48,7 +48,8 @@ def _steps(model: FaceModel, count: int, repeats: int) -> list[list[str]]:
         decoders, discriminator = common.fresh(InkDecoders(model.shape), Discriminator(model.shape))
     measure("Stage 1", EmbeddingStage(networks.encoders, decoders))
     inputs = partly_projected(networks.encoders, model.bank.codes)
-    measure("Stage 2", PhotoStage(inputs, networks.mapping, networks.synthesis, discriminator, 10))
+    parts = networks.mapping, networks.synthesis, discriminator, common.critic(model.shape)
+    measure("Stage 2", PhotoStage(inputs, *parts, 10))
     return rows
 
 

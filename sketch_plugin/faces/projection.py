@@ -1,6 +1,7 @@
 """Manifold projection: each code becomes the closest blend of its nearest training codes."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.faces.settings import NEIGHBOURS
@@ -41,5 +42,9 @@ def blend_weights(codes: Tensor, neighbours: Tensor) -> Tensor:
 def project(
     codes: Tensor, bank: Tensor, count: int = NEIGHBOURS, own: Tensor | None = None
 ) -> Tensor:
-    neighbours = gathered(bank, nearest(codes, bank, count, own))
-    return (blend_weights(codes, neighbours)[..., None] * neighbours).sum(2)
+    """A blend lies nearer the mean than its parts do, which would give a blurred average face. So
+    it is moved back out, as far as they are."""
+    neighbours, mean = gathered(bank, nearest(codes, bank, count, own)), bank.mean(0)
+    weights, offsets = blend_weights(codes, neighbours)[..., None], neighbours - mean[:, None]
+    distance = (weights * offsets.norm(dim=3, keepdim=True)).sum(2).clamp(min=0)
+    return mean + distance * F.normalize((weights * offsets).sum(2), dim=2)

@@ -10,26 +10,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sketch_plugin.adam import Adam
 from sketch_plugin.devices import seed_globally
 from sketch_plugin.errors import UserError
+from sketch_plugin.faces.critic import FeatureCritic
 from sketch_plugin.faces.networks import (
     Discriminator,
     Encoders,
     InkDecoders,
     mixed_precision,
-    place_on,
     tones_of,
 )
-from sketch_plugin.faces.perceptual import PerceptualLoss
 from sketch_plugin.faces.projection import project
 from sketch_plugin.faces.roughening import Batch
 from sketch_plugin.sampling import derived_seed
-from sketch_plugin.training.adam import Adam
 from torch_utils_ext.graphs import Replayed
 
 _WARM_UP_STEPS = 40
 # The GAN loss comes in over these. At full weight it buries a young generator's face in texture.
-_ADVERSARY_STEPS = 1500
+_ADVERSARY_STEPS = 400
 _GPU_STEPS_BETWEEN_WAITS = 8
 
 
@@ -80,15 +79,14 @@ class PhotoStage(Stage):
         mapping: nn.Module,
         synthesis: nn.Module,
         discriminator: Discriminator,
+        critic: FeatureCritic,
         likeness: float,
     ) -> None:
         self._inputs, self._likeness = inputs, likeness
         self._mapping, self._synthesis = mapping.train(), synthesis.train()
-        self._discriminator = discriminator.train()
-        self._perceptual = PerceptualLoss()
-        place_on(next(synthesis.parameters()).device, [self._perceptual])
-        sides = [*mapping.parameters(), *synthesis.parameters()], discriminator.parameters()
-        self.optimisers = [Adam(weights, (0.5, 0.999)) for weights in sides]
+        self._discriminator, self._critic = discriminator.train(), critic
+        sides = nn.ModuleList([mapping, synthesis]), nn.ModuleList([discriminator, critic])
+        self.optimisers = [Adam(side.parameters(), (0.5, 0.99)) for side in sides]
 
     def step(self, batch: Batch, lr: Tensor) -> Tensor:
         inputs = self._inputs(batch)
@@ -96,16 +94,13 @@ class PhotoStage(Stage):
             condition = self._mapping(inputs, tones_of(batch.photos))
             photos = self._synthesis(condition)
             scales = self._discriminator(condition.detach(), batch.photos, photos)
-            perceptual = self._perceptual(photos, batch.photos)
-        distances, fooling, judging = [], [], []
-        for real, fake in scales:
-            layers = zip(real[:-1], fake[:-1], strict=True)
-            distances += [(made - true.detach()).abs().mean().float() for true, made in layers]
-            real_scores, fake_scores = real[-1].float(), fake[-1].float()
-            fooling.append((fake_scores - 1).square().mean())
-            judging.append((real_scores - 1).square().mean() + fake_scores.square().mean())
-        pixels, features = F.l1_loss(photos.float(), batch.photos), torch.stack(distances).mean()
-        generator, discriminator = torch.stack(fooling).sum(), torch.stack(judging).sum()
+            perceptual, heads = self._critic(batch.photos, photos)
+        layers = (pair for real, fake in scales for pair in zip(real[:-1], fake[:-1], strict=True))
+        features = torch.stack([(made - true.detach()).abs().mean() for true, made in layers])
+        pixels, features = F.l1_loss(photos.float(), batch.photos), features.float().mean()
+        # Each kind of judge has the say of three, however many there are.
+        judged = _least_squares([(real[-1], fake[-1]) for real, fake in scales])
+        generator, discriminator = 3 * (judged + _least_squares(heads))
         # One pass through the discriminator serves both sides.
         ramp = (self.optimisers[0].state_dict()["steps"][0] / _ADVERSARY_STEPS).clamp(max=1)
         total = ramp * generator + self._likeness * (pixels + features + 2 * perceptual)
@@ -116,11 +111,23 @@ class PhotoStage(Stage):
         return torch.stack([pixels, features, perceptual, generator, discriminator]).detach()
 
 
+def _least_squares(scores: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """The generator's and the discriminator's loss, as means over (real, fake) scores."""
+
+    def error(values: Tensor, wanted: int) -> Tensor:
+        return (values.float() - wanted).square().mean()
+
+    losses = [
+        torch.stack([error(fake, 1), error(real, 1) + error(fake, 0)]) for real, fake in scores
+    ]
+    return torch.stack(losses).mean(0)
+
+
 def partly_projected(encoders: Encoders, bank: Tensor | None) -> Callable[[Batch], Tensor]:
     """Codes as drawing will give them: half as encoded, the rest moved towards other faces'.
 
-    A blend of ten codes lies nearer the mean than any one does. Never trained on such blends,
-    the generator would have no reason to make them sharp. With no bank, none are moved.
+    Never trained on blends of codes, the generator would have no reason to make them sharp. With
+    no bank, none are moved.
     """
     encoders.eval()
 

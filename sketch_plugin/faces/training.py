@@ -17,6 +17,7 @@ from sketch_plugin.devices import best_device, own_randomness, seed_globally
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.faces import windows
 from sketch_plugin.faces.bank import Bank, evenly_spread, packed_ink
+from sketch_plugin.faces.critic import FeatureCritic
 from sketch_plugin.faces.layout import Landmarks
 from sketch_plugin.faces.model import FaceModel, FaceNetworks
 from sketch_plugin.faces.networks import (
@@ -144,7 +145,8 @@ class _Trainer:
             self.decoders, self.discriminator = InkDecoders(shape), Discriminator(shape)
         self.all = nn.ModuleList([self.networks, self.decoders, self.discriminator])
         initialise(self.all)
-        place_on(self.device, self.all)
+        self.critic = FeatureCritic(settings.size)  # Afterwards, as it comes with weights.
+        place_on(self.device, self.all.append(self.critic))
         self.allowances = [
             Allowance(
                 60 * settings.minutes * share,
@@ -173,7 +175,7 @@ class _Trainer:
         if not self.allowances[1].steps:
             networks.mapping.start_from(self.decoders)
         inputs = partly_projected(networks.encoders, bank.codes if settings.roughen else None)
-        parts = networks.mapping, networks.synthesis, self.discriminator
+        parts = networks.mapping, networks.synthesis, self.discriminator, self.critic
         model = FaceModel(self.shape, networks, bank, landmarks, self.pairs.stroke_width_px)
         self._practise(
             1,

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sketch_plugin.blur import blurred, slopes
-from sketch_plugin.matching.resnet import CHANNELS, ResNetStart
+from sketch_plugin.resnet import CHANNELS, ResNetStart
 
 MATCHER_NAME = "edges+resnet18"
 _INK_PX = 64
@@ -74,10 +74,12 @@ class Describer(nn.Module):
 
     def __init__(self, precision: torch.dtype) -> None:
         super().__init__()
-        self.resnet, self.low_precision = ResNetStart(), precision == torch.bfloat16
+        # Later stages cost more and matched no better.
+        self.resnet = ResNetStart(stages=1, ink=True)
+        self.low_precision = precision == torch.bfloat16
         # A random projection keeps cosines and makes a bank several times smaller.
         random = torch.randn(
-            CHANNELS, _PROJECTED_CHANNELS, generator=torch.Generator().manual_seed(0)
+            CHANNELS[0], _PROJECTED_CHANNELS, generator=torch.Generator().manual_seed(0)
         )
         self.register_buffer("projection", random)
 
@@ -106,7 +108,7 @@ class Describer(nn.Module):
 
     def _lines(self, view: str, ink: Tensor) -> dict[str, Tensor]:
         with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.low_precision):
-            features = F.avg_pool2d(self.resnet(ink), 4)
+            features = F.avg_pool2d(self.resnet(ink)[0], 4)
         edges = _oriented_edges(F.avg_pool2d(ink, 2))
         return {
             f"{view}/coarse edges": (_pooled(edges, 4) + 1e-4).sqrt(),
