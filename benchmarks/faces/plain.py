@@ -7,8 +7,10 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks.faces import common
-from sketch_plugin.faces.networks import Discriminator, Synthesis, wash
+from sketch_plugin.faces.networks import WASH_CHANNELS, Discriminator, Synthesis, wash
 from sketch_plugin.faces.stages import Allowance, PhotoStage, practise
+
+INPUTS = 1 + WASH_CHANNELS
 
 
 class Joined(torch.nn.Module):
@@ -29,7 +31,7 @@ class Joined(torch.nn.Module):
 def main(train: str, out: str, **options) -> None:
     torch.manual_seed(0)
     settings, shape, pairs = common.training_set(train, **options)
-    synthesis, discriminator = common.fresh(Synthesis(shape, 4), Discriminator(shape, 4))
+    synthesis, discriminator = common.fresh(Synthesis(shape, INPUTS), Discriminator(shape, INPUTS))
     parts = Joined(), synthesis, discriminator, common.critic(shape)
     stage = PhotoStage(lambda batch: batch.rough, *parts, settings.likeness)
     batches = common.batches(pairs, shape, settings.batch)

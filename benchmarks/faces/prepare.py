@@ -1,7 +1,7 @@
 """Splits UTKFace and CUFS into training and held-out sets, beside what the tables need.
 
 DATA holds photos/utkface_adults.zip, photos/cufs_students.zip, quickdraw/face.ndjson and
-sketches/deepface*/. The result is small enough to copy to a machine with no network.
+sketches/deepface*/.
 """
 
 import io
@@ -11,9 +11,6 @@ from pathlib import Path
 
 import click
 from PIL import Image
-from safetensors.torch import save_file
-
-from sketch_plugin.metrics.features import load_features
 
 _HELD_OUT = 500
 
@@ -42,9 +39,6 @@ def main(data: Path, out: Path) -> None:
         for split in ("train", "test"):
             names = [name for name in cufs.namelist() if f"/{split}/" in name and ".jpg" in name]
             _repack(cufs, names, out / f"cufs-{split}.zip", None)
-    weights = load_features("resnet18").network.state_dict()
-    kept = {name: t.half().contiguous() for name, t in weights.items() if "layer4" not in name}
-    save_file(kept, out / "resnet18.safetensors")
 
 
 if __name__ == "__main__":

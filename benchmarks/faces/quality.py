@@ -1,6 +1,6 @@
 """Scores a face model on held-out faces and on people's drawings, and draws sheets of both.
 
-The Frechet distance is to the held-out photos, in the mean of ResNet-18's third stage. The chamfer
+The Frechet distance is to the held-out photos, in DINOv2, which training never sees. The chamfer
 distance is from each drawing to the lines extracted from its result, in hundredths of the frame.
 """
 
@@ -10,41 +10,38 @@ from pathlib import Path
 
 import click
 import torch
-import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
-from torchvision.models import resnet18
 
 from benchmarks.faces import common
-from benchmarks.faces.plain import Joined
+from benchmarks.faces.plain import INPUTS, Joined
 from benchmarks.faces.sketches import clumsy_copies, controls
 from sketch_plugin.faces import FaceModel
 from sketch_plugin.faces.drawing import Artist
-from sketch_plugin.faces.networks import Synthesis, in_batches
+from sketch_plugin.faces.networks import Synthesis, in_batches, mixed_precision
 from sketch_plugin.faces.pairs import extracted, load_pairs, named_extractor, sketches_of
 from sketch_plugin.faces.settings import Settings
 from sketch_plugin.metrics import chamfer_distances, frechet_distance
+from sketch_plugin.metrics.features import Timm, clean_resize
 from sketch_plugin.pictures import labelled_sheet, save_png, to_levels, to_signed
 
-_COLUMNS = 13
+_COLUMNS, _FEATURES_PX = 13, 112
 
 
-def _features(weights: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
-    network = resnet18()
-    network.layer4 = network.fc = torch.nn.Identity()
-    network.load_state_dict(load_file(weights))
-    network.to(device).eval()
-    mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+def _features(device: torch.device) -> Callable[[Tensor], Tensor]:
+    dino = Timm("dinov2", "vit_small_patch14_dinov2.lvd142m", img_size=_FEATURES_PX).to(device)
 
     def of(photos: Tensor) -> Tensor:
-        photos = (((photos + 1) / 2 - mean) / spread).to(device)
-        return in_batches(network, F.interpolate(photos, 128, mode="bilinear"), 128).cpu()
+        levels = (clean_resize(photos.to(device), _FEATURES_PX) + 1) * 127.5
+        with mixed_precision(device):
+            return dino.network((levels - dino.mean) / dino.deviation).float().cpu()
 
-    return of
+    dino.eval()
+    return lambda photos: in_batches(of, photos, 64)
 
 
 def _plain(weights: str, model: FaceModel) -> Callable[[Tensor], Tensor]:
-    network = Synthesis(model.shape, 4).to(model.device).eval()
+    network = Synthesis(model.shape, INPUTS).to(model.device).eval()
     network.load_state_dict(load_file(weights))
 
     def photos(sketches: Tensor) -> Tensor:
@@ -82,7 +79,7 @@ def main(model_file: str, prepared: Path, name: str, outdir: Path, plain: str, m
     if plain:
         methods["Plain network"] = _plain(plain, model)
 
-    features = _features(prepared / "resnet18.safetensors", model.device)
+    features = _features(model.device)
     real, rows = features(to_signed(test.photos)), {}
     outdir.mkdir(parents=True, exist_ok=True)
     for kind, sketches in sets.items():
@@ -91,7 +88,7 @@ def main(model_file: str, prepared: Path, name: str, outdir: Path, plain: str, m
         for title, photos in results.items():
             lines = sketches_of(extracted(to_levels(photos), extractor))
             chamfer = chamfer_distances(lines, sketches).diag().mean() * 100 / model.size
-            scores = f"{frechet_distance(real, features(photos)):.3f}", f"{chamfer:.2f}"
+            scores = f"{frechet_distance(real, features(photos)):.0f}", f"{chamfer:.2f}"
             rows.setdefault(title, [title]).extend(scores)
         bands = {"Sketch": sketches.expand(-1, 3, -1, -1), **results}
         for start in range(0, len(sketches) if kind == "human" else 1, _COLUMNS):
@@ -103,7 +100,7 @@ def main(model_file: str, prepared: Path, name: str, outdir: Path, plain: str, m
     click.echo(
         f"{len(test)} held-out faces, {len(sets['human'])} drawings, {len(model.bank)} codes."
     )
-    click.echo(f"As many training photos have a Frechet distance of {floor:.3f}.")
+    click.echo(f"As many training photos have a Frechet distance of {floor:.0f}.")
 
     sketches = model.render(controls(model.landmarks))
     bands = {"Sketch and shadow": torch.minimum(sketches, model.shadow(sketches))}

@@ -48,7 +48,7 @@ class Bank:
     codes: Tensor
     """float32 [M, 5, code size], on the networks' device."""
     tones: Tensor
-    """[M, 3, 2, 2], on that device too: each photo's colours."""
+    """On that device too: each photo's `tones_of`."""
     ink: Tensor
     """uint8 [M, pixels] on the CPU: each face's five components, decoded once for all shadows."""
 

@@ -20,6 +20,7 @@ from sketch_plugin.faces.layout import (
     Layout,
 )
 from sketch_plugin.faces.networks import (
+    TONES,
     Architecture,
     Encoders,
     FeatureMapping,
@@ -85,7 +86,7 @@ class FaceModel:
             shape = Architecture(layout, about["width"], about["code_size"])
             names = tuple(map(str, about["names"]))
             codes = tensors.pop("bank.codes").view(len(names), len(COMPONENTS), shape.code_size)
-            tones = tensors.pop("bank.tones").view(len(names), 3, 2, 2)
+            tones = tensors.pop("bank.tones").view(len(names), *TONES)
             ink = tensors.pop("bank.ink").view(len(names), shadow_pixels(layout))
             with torch.device("meta"):
                 networks = FaceNetworks(shape)
@@ -108,7 +109,7 @@ class FaceModel:
         place_on(device, [networks])
         codes = torch.randn(faces, len(COMPONENTS), shape.code_size, device=device)
         ink = torch.randint(256, (faces, shadow_pixels(shape.layout)), dtype=torch.uint8)
-        tones = torch.zeros(faces, 3, 2, 2, device=device)
+        tones = torch.zeros(faces, *TONES, device=device)
         bank = Bank(tuple(f"{face}.png" for face in range(faces)), codes, tones, ink)
         return cls(shape, networks, bank, PAPER_LANDMARKS, 1.5)
 
@@ -182,7 +183,7 @@ class FaceModel:
         return codes.lerp(torch.cat(projected), shares)
 
     def synthesise(self, codes: Tensor, tones: Tensor | None = None) -> Tensor:
-        """`tones` [N, 3, 2, 2] colour each photo's quarters. By default the bank supplies them."""
+        """`tones`, as from `networks.tones_of`, colour each. By default the bank supplies them."""
 
         def photos(rows: Tensor) -> Tensor:
             colours = self.bank.tones_for(codes[rows]) if tones is None else tones[rows]

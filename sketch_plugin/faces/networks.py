@@ -18,6 +18,7 @@ from sketch_plugin.faces.layout import COMPONENTS, Layout, halvings
 from torch_utils_ext.ops import fastest_dtype
 
 FEATURE_CHANNELS = 32
+TONES, WASH_CHANNELS = (3, 2, 4), 6
 # Channels at full resolution, then after each halving. Small sizes leave off the last ones.
 _EMBEDDING = (32, 32, 64, 128, 256, 512)
 _MAPPING = (64, 64, 128, 256, 256, 512)
@@ -135,16 +136,21 @@ class InkDecoders(Decoders):
 
 
 def tones_of(photos: Tensor) -> Tensor:
-    """[N, 3, 2, 2]: the mean colour of each quarter.
+    """[N, *TONES]: the mean colour of each quarter of the photo, beside those of its middle.
 
     Lines say nothing of colour and light. Left to guess them, as in the paper, the generator
-    spends its gradients on that noise, and gives every face the same skin.
+    spends its gradients on that noise, and gives every face the same skin. Told only of the whole,
+    it would bleach a narrow face to make up for a dark background.
     """
-    return F.avg_pool2d(photos, photos.shape[-1] // 2)
+    quarter = photos.shape[-1] // 4
+    middle = photos[..., quarter:-quarter, quarter:-quarter]
+    return torch.cat([F.avg_pool2d(photos, 2 * quarter), F.avg_pool2d(middle, quarter)], 3)
 
 
 def wash(tones: Tensor, size: int) -> Tensor:
-    return F.interpolate(tones, size, mode="bilinear").contiguous(memory_format=torch.channels_last)
+    """[N, WASH_CHANNELS, size, size]."""
+    washes = F.interpolate(torch.cat(tones.chunk(2, 3), 1), size, mode="bilinear")
+    return washes.contiguous(memory_format=torch.channels_last)
 
 
 class FeatureMapping(nn.Module):
@@ -154,7 +160,7 @@ class FeatureMapping(nn.Module):
         super().__init__()
         self._layout = shape.layout
         self.decoders = Decoders(shape, _MAPPING, FEATURE_CHANNELS)
-        self.tint = nn.Conv2d(3, FEATURE_CHANNELS, 1)
+        self.tint = nn.Conv2d(WASH_CHANNELS, FEATURE_CHANNELS, 1)
 
     @torch.no_grad()
     def start_from(self, trained: InkDecoders) -> None:
@@ -240,7 +246,7 @@ def initialise(networks: Iterable[nn.Module]) -> None:
             nn.init.zeros_(list(layer.parameters())[-2])  # the last norm's scale
         elif isinstance(layer, nn.Conv2d):
             is_output, is_tint = layer.out_channels <= 3, layer.kernel_size == (1, 1)
-            nn.init.normal_(layer.weight, 0, 0.002 if is_output else 0.7 if is_tint else 0.02)
+            nn.init.normal_(layer.weight, 0, 0.002 if is_output else 0.5 if is_tint else 0.02)
         elif isinstance(layer, nn.ConvTranspose2d):
             # Bilinear enlarging, as independent weights would draw a chequerboard.
             taps = layer.weight.new_tensor({3: [2, 4, 2], 4: [1, 3, 3, 1]}[layer.kernel_size[0]])

@@ -26,7 +26,7 @@ class Settings:
     steps: int = 0
     batch: int = 0
     lr: float = 0.002
-    likeness: float = 20
+    likeness: float = 10
     mirror: bool = True
     roughen: bool = True
     seed: int = 0

@@ -124,21 +124,20 @@ def _least_squares(scores: list[tuple[Tensor, Tensor]]) -> Tensor:
 
 
 def partly_projected(encoders: Encoders, bank: Tensor | None) -> Callable[[Batch], Tensor]:
-    """Codes as drawing will give them: half as encoded, the rest moved towards other faces'.
+    """Half are the codes of complete sketches, from which the generator learns what lines mean.
 
-    Never trained on blends of codes, the generator would have no reason to make them sharp. With
-    no bank, none are moved.
+    The rest are as drawing will give them: of rough sketches, and moved towards other faces'.
+    Never trained on such blends, it would have no reason to make them sharp. With no bank, none
+    are moved.
     """
     encoders.eval()
 
     @torch.no_grad()
     def codes_of(batch: Batch) -> Tensor:
+        sliders = (torch.rand(len(batch.rows), 1, 1, device=batch.rows.device) * 4 - 2).clamp(0, 1)
         with mixed_precision(batch.rough.device):
-            codes = encoders(batch.rough)
-        if bank is None:
-            return codes
-        sliders = (torch.rand(len(codes), 1, 1, device=bank.device) * 4 - 2).clamp(0, 1)
-        return codes.lerp(project(codes, bank, own=batch.rows), sliders)
+            codes = encoders(torch.where(sliders[..., None] > 0, batch.rough, batch.complete))
+        return codes if bank is None else codes.lerp(project(codes, bank, own=batch.rows), sliders)
 
     return codes_of
 

@@ -19,6 +19,7 @@ from sketch_plugin.faces.finder import shared_landmarks, transform
 from sketch_plugin.faces.layout import COMPONENTS
 from sketch_plugin.faces.model import FaceModel
 from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, truncated_ws
+from sketch_plugin.faces.projection import project
 from sketch_plugin.faces.windows import SAMPLE
 from sketch_plugin.matching.bank import fingerprint
 from sketch_plugin.matching.cache import Chunk, ChunkCache
@@ -60,7 +61,7 @@ class Steering:
             for part in fingerprint(module):
                 digest.update(part)
         fit = ChunkCache(f"face-{digest.hexdigest()[:32]}").get(0, lambda: self._fit(samples))
-        self._frame, self._mean = fit["frame"], fit["mean"]
+        self._frame, self._mean, self._codes = fit["frame"], fit["mean"], fit["codes"]
         self._whitening, self._slopes = fit["whitening"], fit["slopes"].to(device_of(generator))
 
     def _seen(self, ws: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,10 +89,10 @@ class Steering:
         whitening = torch.block_diag(*(_whitening(group, _DIRECTIONS) for group in groups))
         slopes = _reliable_slopes(centred @ whitening, ws)
         fit = {"frame": frame, "mean": traits.mean(0), "whitening": whitening, "slopes": slopes}
+        fit["codes"] = traits[:, :-3].unflatten(1, (len(COMPONENTS), -1))
         return {name: values.float() for name, values in fit.items()}
 
     def _whitened(self, traits: Tensor) -> Tensor:
-        """A drawing can lie far outside the generator's faces, where the map means nothing."""
         deviations = (traits - self._mean) @ self._whitening
         return deviations.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).to(self._slopes.device)
 
@@ -99,7 +100,9 @@ class Steering:
     def steer(self, codes: Tensor, ws: Tensor) -> Tensor:
         """Each of `ws` [N, w_dim], moved to draw the face of `codes` [5, code size]."""
         own = self._traits(ws, self._frame)
-        wanted = torch.cat([codes.cpu().flatten().expand(len(ws), -1), own[:, -3:]], 1)
+        # A drawing can lie far outside the generator's faces, where the map means nothing.
+        codes = project(codes.cpu()[None], self._codes)
+        wanted = torch.cat([codes.flatten().expand(len(ws), -1), own[:, -3:]], 1)
         for done in range(_ROUNDS):
             own = self._traits(ws, self._frame) if done else own
             ws = ws + (self._whitened(wanted) - self._whitened(own)) @ self._slopes

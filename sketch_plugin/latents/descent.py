@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from sketch_plugin.adam import Adam, one_cycle
-from sketch_plugin.matching.resnet import ResNetStart
 from sketch_plugin.pictures import to_rgb, to_signed
+from sketch_plugin.resnet import ResNetStart
 from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
 from torch_utils_ext.graphs import Replayed
 from torch_utils_ext.networks import Generator
@@ -43,7 +43,7 @@ class Projector:
         # Other networks may do what a CUDA graph cannot hold; TorchScript compiles as it runs.
         self._replayable = features is None
         if features is None:
-            self._perceptual = partial(_octave_features, ResNetStart().to(self._device))
+            self._perceptual = partial(_octave_features, ResNetStart(1, ink=True).to(self._device))
         else:
             from sketch_plugin.metrics.features import load_features  # Slow to import.
 
@@ -127,7 +127,7 @@ def _octave_features(network: ResNetStart, pictures: Tensor) -> Tensor:
     ink = (1 - pictures.mean(1, keepdim=True)) / 2
     parts: list[Tensor] = []
     while not parts or ink.shape[-1] >= _SMALLEST_PX:
-        features = F.normalize(network(ink), eps=1e-4)
+        features = F.normalize(network(ink)[0], eps=1e-4)
         parts.append(features.flatten(1) / features.shape[-1])
         ink = F.avg_pool2d(ink, 2)
     return torch.cat(parts, 1) / len(parts) ** 0.5

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from sketch_plugin.faces import networks
+from sketch_plugin.faces.critic import FeatureCritic
 from sketch_plugin.faces.layout import COMPONENTS, PAPER_WINDOWS, Layout
 from sketch_plugin.faces.projection import blend_weights, nearest, project
 from sketch_plugin.faces.settings import SIZES
@@ -110,3 +111,20 @@ def test_each_component_has_its_own_neighbours():
 def test_a_bank_of_equal_codes_projects_onto_that_code():
     bank = torch.ones(4, 5, 8)
     torch.testing.assert_close(project(torch.stack([bank[0], -bank[0]]), bank), bank[:2])
+
+
+def test_a_blend_lies_as_far_from_the_mean_as_its_parts():
+    torch.manual_seed(0)
+    bank = torch.nn.functional.normalize(torch.randn(400, 5, 64), dim=2) + 3
+    distances = (project(torch.randn(6, 5, 64) / 8 + 3, bank) - 3).norm(dim=2)
+    torch.testing.assert_close(distances, torch.ones(6, 5), atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize(("size", "heads"), [(32, 3), (128, 6), (512, 9)])
+def test_the_critic_tells_blur_from_the_photo_and_trains_only_its_heads(size, heads):
+    torch.manual_seed(0)
+    critic, photo = FeatureCritic(size), torch.rand(1, 3, size, size) * 2 - 1
+    with torch.no_grad():
+        (same, scores), (other, _) = critic(photo, photo), critic(photo, photo * 0.1)
+    assert same < 1e-4 and other > 0.2 and len(scores) == heads
+    assert {name[:5] for name, w in critic.named_parameters() if w.requires_grad} == {"heads"}
