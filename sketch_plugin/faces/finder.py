@@ -116,8 +116,9 @@ def find_landmarks(drawing: Drawing) -> Landmarks | None:
 def placed(drawing: Drawing, target: Landmarks) -> Drawing:
     """With its eyes and mouth on `target`. A partial or well-placed drawing stays where it is."""
     found = find_landmarks(drawing)
-    apart = target.right_eye[0] - target.left_eye[0]
-    if found is None or np.abs(np.subtract(found, target)).max() < _CLOSE_ENOUGH * apart:
+    slack = np.full((3, 2), _CLOSE_ENOUGH * (target.right_eye[0] - target.left_eye[0]))
+    slack[2, 1] *= 2  # A mouth's middle drops as it opens.
+    if found is None or (np.abs(np.subtract(found, target)) < slack).all():
         return drawing
     scale, shift = transform(found, target)
     return Drawing(drawing.name, (drawing.segments * scale + shift).astype(np.float32))

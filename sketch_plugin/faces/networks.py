@@ -136,7 +136,7 @@ class InkDecoders(Decoders):
 
 
 def tones_of(photos: Tensor) -> Tensor:
-    """[N, *TONES]: the mean colour of each quarter of the photo, beside those of its middle.
+    """[N, *TONES]: the mean colour of each quarter of the photo, beside the skin's in its middle.
 
     Lines say nothing of colour and light. Left to guess them, as in the paper, the generator
     spends its gradients on that noise, and gives every face the same skin. Told only of the whole,
@@ -144,7 +144,9 @@ def tones_of(photos: Tensor) -> Tensor:
     """
     quarter = photos.shape[-1] // 4
     middle = photos[..., quarter:-quarter, quarter:-quarter]
-    return torch.cat([F.avg_pool2d(photos, 2 * quarter), F.avg_pool2d(middle, quarter)], 3)
+    # Medians there: a mean would give away an open mouth, which only the lines should decide.
+    skin = middle.unfold(2, quarter, quarter).unfold(3, quarter, quarter).flatten(4).median(4)[0]
+    return torch.cat([F.avg_pool2d(photos, 2 * quarter), skin], 3)
 
 
 def wash(tones: Tensor, size: int) -> Tensor:
