@@ -35,7 +35,7 @@ def test_a_drawing_and_a_mask_of_one_thing_have_one_layout(x, y, roll):
     drawn, masked = drawn_layout(picture(box, roll))[0], subject_layout(picture(box, roll, 0))[0]
     torch.testing.assert_close(drawn[:5], masked[:5], atol=0.5, rtol=0)
     assert F.cosine_similarity(drawn[5:], masked[5:], 0) > 0.9
-    assert (drawn[:2] * 0.11).tolist() == pytest.approx([x / 100 - 0.5, y / 100 - 0.5], abs=0.025)
+    assert (drawn[:2] * 0.09).tolist() == pytest.approx([x / 100 - 0.5, y / 100 - 0.5], abs=0.025)
 
 
 @pytest.mark.parametrize("box", [(20, 35, 80, 65), (35, 20, 65, 80)], ids=["wide", "tall"])

@@ -53,7 +53,7 @@ _LAYOUT_SCALE, _SQUARE_SCALE = 0.3, 0.01
 # For each column of a layout. At 1 the score is minus the squared distance from what was drawn.
 # The bank is denser on the ordinary side of a place or a lean, so the nearest samples would on
 # average fall short of it.
-_CURVATURES = torch.tensor([0.5, 0.5, 1, 1, 1, 0.5, 0.5])
+_CURVATURES = torch.tensor([0.9, 0.9, 1, 1, 1, 0.5, 0.5])
 # The standard deviation of the other descriptions' score, in those squared units.
 _LINES_WEIGHT = 1.2
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from sketch_plugin.blur import blurred, slopes
 
 # Columns: centre x and y, radius, two of elongation, two of lean.
-_PLACE, _RADIUS, _ELONGATION, _LEAN = 0.11, 0.025, 0.5, 0.55
+_PLACE, _RADIUS, _ELONGATION, _LEAN = 0.09, 0.023, 0.5, 0.55
 _PX, _HULL_SIDES, _RAYS = 32, 16, 64
 _GRAIN_WEIGHT = 3.0
 # Ink this dark on the rim has left the frame. Then this share of it, there or in pieces apart from
