@@ -32,7 +32,8 @@ def picture(box, roll=0, fill=None, lines=()):
 @given(st.integers(30, 70), st.integers(30, 70), st.integers(-35, 35))
 def test_a_drawing_and_a_mask_of_one_thing_have_one_layout(x, y, roll):
     box = (x - 22, y - 14, x + 22, y + 14)
-    drawn, masked = drawn_layout(picture(box, roll))[0], subject_layout(picture(box, roll, 0))[0]
+    within = (x - 20, y - 12, x + 20, y + 12)  # the middle of the pen
+    drawn, masked = drawn_layout(picture(box, roll))[0], subject_layout(picture(within, roll, 0))[0]
     torch.testing.assert_close(drawn[:5], masked[:5], atol=0.5, rtol=0)
     assert F.cosine_similarity(drawn[5:], masked[5:], 0) > 0.9
     assert (drawn[:2] * 0.09).tolist() == pytest.approx([x / 100 - 0.5, y / 100 - 0.5], abs=0.025)

@@ -18,6 +18,8 @@ from sketch_plugin.blur import blurred, slopes
 _PLACE, _RADIUS, _ELONGATION, _LEAN = 0.09, 0.023, 0.5, 0.55
 _PX, _HULL_SIDES, _RAYS = 32, 16, 64
 _GRAIN_WEIGHT = 3.0
+# What the outer half of a stroke adds to a hull's radius. The subject ends at the stroke's middle.
+_PEN_RADIUS = 0.014
 # Ink this dark on the rim has left the frame. Then this share of it, there or in pieces apart from
 # the largest, is a background.
 _CROSSING, _BACKGROUND_SHARE = 0.7, 0.035
@@ -97,7 +99,9 @@ def small_ink(sketches: Tensor) -> Tensor:
 def drawn_layout(ink: Tensor) -> Tensor:
     """[N, 7] for `small_ink`, taking all of it for the subject."""
     lean = _GRAIN_WEIGHT * _grain(ink) + _mirror_axis(ink)
-    return _layout(_hull(ink).float(), lean / lean.norm(dim=1, keepdim=True).clamp(min=1))
+    layout = _layout(_hull(ink).float(), lean / lean.norm(dim=1, keepdim=True).clamp(min=1))
+    layout[:, 2] -= _PEN_RADIUS / _RADIUS
+    return layout
 
 
 def has_background(ink: Tensor) -> Tensor:
