@@ -18,8 +18,8 @@ from torch_utils_ext.networks import Mapping
 logger = logging.getLogger(__name__)
 
 _POOL, _POOL_BATCH = 131072, 4096
-# Fewer matches than either of these, at the middle strength, are too few to learn from.
-_RARE_SHARE, _RARE_COUNT = 0.02, 96
+# At the middle strength: too few matches to fill a pool, and too few to learn from.
+_RARE_SHARE, _FEWEST_MATCHES = 0.005, 96
 _ROUND_STEPS = 150
 _FEWEST_CHOSEN, _ALL_CHOSEN = 0.002, 8192
 _COLOUR_SHARE = 0.15
@@ -71,18 +71,23 @@ class Search:
         cut = self.matcher.cuts(self._peak, strength)
         return (latest.scores[:, : self.groups] >= cut).float().mean(0).cpu()
 
+    def _lacking(self, samples: Scored, share: float) -> bool:
+        """A stray sketch, with its small part of the model, is not worth the wait."""
+        return bool(self.matcher.masses[self._matching_shares(samples, 0.5) < share].sum() >= 0.25)
+
     def run(self, mapping: Mapping) -> Chosen:
         """`mapping` is the source's at first. For a rare shape it is left partly tuned."""
-        latest, masses = self.seen, self.matcher.masses
-        count = round_size(len(latest.w))
+        latest = banked = self.seen
+        count, rare = round_size(len(banked.w)), self._lacking(banked, _RARE_SHARE)
         for number in range(MOST_ROUNDS + 1):
-            shares = self._matching_shares(latest, self.strength)
-            logger.info("Matches: %.1f%% of %d samples.", 100 * (shares @ masses), len(latest.w))
-            chosen = self._choose(mapping, shares, number)
-            matches = self._matching_shares(self.seen, 0.5) * len(self.seen.w)
-            rare = (self._matching_shares(latest, 0.5) < _RARE_SHARE) | (matches < _RARE_COUNT)
-            # A stray sketch, with its small share of the model, is not worth the wait.
-            if number == MOST_ROUNDS or masses[rare].sum() < 0.25:
+            share = self._matching_shares(latest, self.strength) @ self.matcher.masses
+            logger.info("Matches: %.1f%% of %d samples.", 100 * share, len(latest.w))
+            # A tuned mapping has lost variety. Unless the shape is rare, rounds only teach the
+            # surrogate, and the choice stays among the source's own.
+            pool, sample = (mapping, latest) if rare else (self.bank.generator.mapping, banked)
+            chosen = self._choose(pool, self._matching_shares(sample, self.strength), number)
+            unlearned = self._lacking(self.seen, _FEWEST_MATCHES / len(self.seen.w))
+            if number == MOST_ROUNDS or not (unlearned or self._lacking(latest, _RARE_SHARE)):
                 break
             logger.info(
                 "Few matches: rendering %d more samples, round %d of at most %d.",
