@@ -18,6 +18,7 @@ _LARGEST_SHADOW = 128
 _HEAVIEST_NEIGHBOUR = 0.5
 _HAZE = 0.04  # The decoders leave this much ink on bare paper.
 _USUAL_HUE = 0.6
+_CLEAREST_OF, _UNDRAWN_SAY = 8, 0.1
 
 
 def evenly_spread(rows: Sequence[int], most: int | None) -> list[int]:
@@ -77,6 +78,31 @@ class Bank:
         # Their light is kept, but only part of their hue: some photos are black and white.
         shift = self.tones.mean(0) - tones
         return tones + _USUAL_HUE * (shift - shift.mean(1, keepdim=True))
+
+    @cached_property
+    def _clearest(self) -> Tensor:
+        """Rows of the faces whose lines are most like the mean's, among those of usual colours."""
+        usual = sum(rows.float().sum(0) for rows in self.ink.split(256))
+        centred = (rows - rows.float().mean(1, keepdim=True) for rows in self.ink.split(256))
+        likeness = torch.cat([F.normalize(rows) @ usual for rows in centred])
+        likeness = likeness.to(self.codes.device)
+        likeness[self._oddness > self._oddness.median()] = -torch.inf
+        return likeness.topk(max(len(self) // _CLEAREST_OF, 1)).indices
+
+    def completed(self, codes: Tensor, drawn: Tensor) -> Tensor:
+        """What is not `drawn` [N, 5], from 0 to 1, comes from the clear face likest the rest.
+
+        A blank's own neighbours are the photos too poor to leave lines.
+        """
+        clear = self.codes[self._clearest]
+        usual, mean = clear.mean(0), self.codes.mean(0)
+        # By angle: by distance, the few blandest faces would be nearest to every doodle.
+        wanted = F.normalize(usual.lerp(codes, drawn[..., None]) - mean, dim=2)
+        wanted = wanted * (drawn[..., None] + _UNDRAWN_SAY)
+        donors = clear[
+            (wanted.flatten(1) @ F.normalize(clear - mean, dim=2).flatten(1).T).argmax(1)
+        ]
+        return donors.lerp(codes, drawn[..., None])
 
     def shadow(self, codes: Tensor, layout: Layout, neighbours: int) -> Tensor:
         """Ink [N, 1, S, S] in [0, 1] on the CPU: the neighbours, each as dark as its weight."""

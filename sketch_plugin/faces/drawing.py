@@ -60,7 +60,7 @@ class Artist:
         return self.model.render(drawings)
 
     def codes(self, sketches: Tensor) -> Tensor:
-        return self.model.refine(self.model.encode(sketches), self.sliders, self.neighbours)
+        return self.model.refined(sketches, self.sliders, self.neighbours)
 
     def draw(
         self,

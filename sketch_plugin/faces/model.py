@@ -37,6 +37,9 @@ Sliders = float | Mapping[str, float]
 """One value for all components, or values by name; those not named get `DEFAULT_SLIDER`."""
 
 _SHADOW_DARKNESS = 0.4
+# The length of strokes, in sides of its window, that a component needs to count as wholly drawn:
+# with its slider at 0, and what 1 adds.
+_ENOUGH_DRAWN, _ENOUGH_ADDED = 0.5, 2.0
 
 
 class FaceNetworks(nn.Module):
@@ -149,7 +152,7 @@ class FaceModel:
         self, sketches: Tensor, sliders: Sliders = DEFAULT_SLIDER, neighbours: int = NEIGHBOURS
     ) -> Tensor:
         """A slider at 0 keeps its component as drawn; at 1 it is a blend of training faces'."""
-        return self.synthesise(self.refine(self.encode(sketches), sliders, neighbours))
+        return self.synthesise(self.refined(sketches, sliders, neighbours))
 
     def shadow(self, sketches: Tensor, neighbours: int = NEIGHBOURS) -> Tensor:
         """A faint sketch to show under each drawing: the likest training faces, overlaid."""
@@ -160,7 +163,7 @@ class FaceModel:
     ) -> tuple[Tensor, Tensor]:
         """Both, for the cost of little more than the photo."""
         codes = self.encode(sketches)
-        photos = self.synthesise(self.refine(codes, sliders, neighbours))
+        photos = self.synthesise(self._refined(sketches, codes, sliders, neighbours))
         return photos, self.shadow_of(codes, neighbours)
 
     def encode(self, sketches: Tensor) -> Tensor:
@@ -168,10 +171,16 @@ class FaceModel:
             raise ValueError(f"sketches must be float [N, 1, {self.size}, {self.size}]")
         return in_batches(self.networks.encoders, sketches.to(self.device).float(), self.size)
 
-    def refine(
-        self, codes: Tensor, sliders: Sliders = DEFAULT_SLIDER, neighbours: int = NEIGHBOURS
+    def refined(
+        self, sketches: Tensor, sliders: Sliders = DEFAULT_SLIDER, neighbours: int = NEIGHBOURS
     ) -> Tensor:
-        """Moves each code towards its projection on the bank, as far as its slider says."""
+        """Codes with what is barely drawn filled in, and then moved towards their projections on
+        the bank. Each component's slider says how far."""
+        return self._refined(sketches, self.encode(sketches), sliders, neighbours)
+
+    def _refined(
+        self, sketches: Tensor, codes: Tensor, sliders: Sliders, neighbours: int
+    ) -> Tensor:
         named = sliders if isinstance(sliders, Mapping) else dict.fromkeys(COMPONENTS, sliders)
         for name, value in named.items():
             if name not in COMPONENTS:
@@ -179,6 +188,10 @@ class FaceModel:
             if not 0 <= value <= 1:
                 raise UserError(f"a slider runs from 0 to 1, so {value} is out of range")
         shares = codes.new_tensor([[named.get(name, DEFAULT_SLIDER)] for name in COMPONENTS])
+        inks = [(1 - part).mean([1, 2]).sum(1) / 2 for part in self.shape.layout.cut(sketches)]
+        lengths = torch.stack(inks, 1).to(codes) / self.stroke_width_px
+        drawn = (lengths / (_ENOUGH_DRAWN + _ENOUGH_ADDED * shares.T)).clamp(max=1)
+        codes = self.bank.completed(codes, drawn)
         projected = [project(some, self.bank.codes, neighbours) for some in codes.split(256)]
         return codes.lerp(torch.cat(projected), shares)
 

@@ -24,14 +24,23 @@ def test_a_saved_model_draws_the_same(model, tmp_path):
 
 
 def test_a_slider_moves_its_own_component_alone(model):
-    codes = model.encode(scribbles(1))
-    projected = model.refine(codes, 1)
+    dense = scribbles(8).amin(0, keepdim=True)
+    codes, projected = model.encode(dense), model.refined(dense, 1)
     for part, name in enumerate(COMPONENTS):
         expected = codes.clone()
         expected[:, part] = (codes[:, part] + projected[:, part]) / 2
         sliders = dict.fromkeys(COMPONENTS, 0) | {name: 0.5}
-        torch.testing.assert_close(model.refine(codes, sliders), expected)
+        torch.testing.assert_close(model.refined(dense, sliders), expected)
         assert not torch.allclose(codes[:, part], projected[:, part])
+
+
+def test_what_is_not_drawn_comes_from_one_training_face(model):
+    sketch, mouth = torch.ones(1, 1, 32, 32), COMPONENTS.index("mouth")
+    assert torch.isclose(model.refined(sketch, 0), model.bank.codes).all(2).all(1).any()
+    model.shape.layout.windows[mouth].of(sketch)[..., -3:, :] = -1
+    codes = model.refined(sketch, 0)
+    torch.testing.assert_close(codes[:, mouth], model.encode(sketch)[:, mouth])
+    assert torch.isclose(codes[:, -2:], model.bank.codes[:, -2:]).all(2).all(1).any()
 
 
 @pytest.mark.parametrize("sliders", [{"ear": 1}, {"nose": 1.5}, float("nan")])
@@ -50,7 +59,7 @@ def test_the_shadow_is_faint_and_follows_the_nearest_face(model):
 def test_a_subset_projects_onto_its_own_faces(model):
     limited = model.limited(["open-*"], count=3)
     assert limited.bank.names == ("open-01.png", "open-09.png", "open-17.png")
-    moved = limited.refine(model.bank.codes[-1:], 1, neighbours=1)
+    moved = limited.refined(scribbles(1), 1, neighbours=1)
     assert torch.isclose(moved, limited.bank.codes).all(2).any(0).all()
     with pytest.raises(UserError, match="no face in the bank matches men"):
         model.limited(["men/*"])
