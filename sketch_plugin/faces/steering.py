@@ -18,12 +18,13 @@ from sketch_plugin.extractors import Extractor
 from sketch_plugin.faces.finder import shared_landmarks, transform
 from sketch_plugin.faces.layout import COMPONENTS
 from sketch_plugin.faces.model import FaceModel
+from sketch_plugin.faces.networks import in_batches
 from sketch_plugin.faces.pairs import extracted, generated_photos, sketches_of, truncated_ws
 from sketch_plugin.faces.projection import project
 from sketch_plugin.faces.windows import SAMPLE
 from sketch_plugin.matching.bank import fingerprint
 from sketch_plugin.matching.cache import Chunk, ChunkCache
-from sketch_plugin.pictures import to_rgb, to_signed
+from sketch_plugin.pictures import to_levels, to_rgb, to_signed
 from sketch_plugin.sampling import device_of, seeded_inputs, synthesise
 from torch_utils_ext.networks import Generator
 
@@ -64,21 +65,33 @@ class Steering:
         self._frame, self._mean, self._codes = fit["frame"], fit["mean"], fit["codes"]
         self._whitening, self._slopes = fit["whitening"], fit["slopes"].to(device_of(generator))
 
-    def _seen(self, ws: Tensor) -> tuple[Tensor, Tensor]:
-        """The sketches and mean colours of the generator's faces."""
-        photos = generated_photos(self._generator, ws, self._model.size)
-        return sketches_of(extracted(photos, self._extractor)), to_signed(photos).mean((2, 3))
+    def _seen(self, ws: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
+        """The sketches and mean colours of the generator's faces, moved by an affine `frame`.
+
+        The photos are moved, at twice the size. Moving their sketches would leave lines fainter
+        and of another width than any that the encoders know.
+        """
+        size = 2 * self._model.size
+        grid = F.affine_grid(frame[None], [1, 3, size, size], align_corners=False)
+
+        def moved(large: Tensor) -> Tensor:
+            grids = grid.expand(len(large), -1, -1, -1)
+            large = F.grid_sample(to_signed(large), grids, "bilinear", "border", False)
+            return F.avg_pool2d(large, 2)
+
+        photos = in_batches(moved, generated_photos(self._generator, ws, size), size)
+        sketches = sketches_of(extracted(to_levels(photos), self._extractor))
+        outside = grid[0, ::2, ::2].abs().amax(2) > 1
+        return sketches.masked_fill(outside, 1), photos.mean((2, 3))
 
     def _traits(self, ws: Tensor, frame: Tensor) -> Tensor:
         """On the CPU: each face's five codes, as seen in the model's frame, then its colour."""
-        sketches, colours = self._seen(ws)
-        grid = F.affine_grid(frame.expand(len(ws), 2, 3), list(sketches.shape), False)
-        codes = self._model.encode(1 - F.grid_sample(1 - sketches, grid, align_corners=False))
-        return torch.cat([codes.flatten(1).cpu(), colours], 1)
+        sketches, colours = self._seen(ws, frame)
+        return torch.cat([self._model.encode(sketches).flatten(1).cpu(), colours], 1)
 
     def _fit(self, samples: int) -> Chunk:
         ws = truncated_ws(self._generator, *seeded_inputs(self._generator, samples, seed=0))
-        landmarks = shared_landmarks(self._seen(ws[:SAMPLE])[0])
+        landmarks = shared_landmarks(self._seen(ws[:SAMPLE], torch.eye(2, 3))[0])
         if landmarks is None:
             raise UserError("--network: its samples are not aligned faces")
         scale, shift = transform(self._model.landmarks, landmarks)
