@@ -86,7 +86,12 @@ class Runner:
         self._last_tick = (self.step, time.monotonic())
         tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
         progress = tqdm(
-            desc="Training", total=total, initial=self.step, unit="step", smoothing=0.05
+            desc="Training",
+            total=total,
+            initial=self.step,
+            unit="step",
+            smoothing=0.05,
+            disable=None,
         )
         with progress:
             while self.step < total:

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import weakref
 from unittest.mock import Mock
 
@@ -23,7 +24,7 @@ from tests import tiny
 from torch_utils_ext.pickles import Snapshot
 
 
-def test_what_a_run_leaves(tune, capsys):
+def test_what_a_run_leaves(tune):
     run = tune().parent
     assert run.name == "00000-boxes-sketch-paper-freezesynthesis"
     assert {path.name for path in run.iterdir()} - {".lock"} == {
@@ -37,8 +38,14 @@ def test_what_a_run_leaves(tune, capsys):
     assert paper.items() <= options.items()
     assert tiny.statistics(run)[-1]["Progress/kimg"]["mean"] == pytest.approx(0.012)
     assert f"--network {run / 'network-final.pkl'}" in (run / "log.txt").read_text()
-    assert "step/s" in capsys.readouterr().err
     assert tune().parent.name.startswith("00001-")
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_on_a_terminal_and_stays_out_of_logs(terminal, tune, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    tune()
+    assert ("Training:" in capsys.readouterr().err) == terminal
 
 
 def test_snapshots_never_overwrite_one_another(tune, monkeypatch):
