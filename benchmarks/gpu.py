@@ -10,7 +10,7 @@ import click
 import torch
 
 _CHECKOUT = click.Path(exists=True, resolve_path=True)
-_STAGES = ("tests", "ops", "sampling", "step", "startup", "finish")
+_STAGES = ("tests", "ops", "sampling", "step", "startup", "finish", "faces")
 
 
 @click.command(help=__doc__)
@@ -23,6 +23,7 @@ def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
     stages = {
         "tests": (
             ["pytest", "-q", "tests/ops", "tests/training", "tests/host/test_kernels.py"],
+            "tests/test_adam.py tests/faces tests/latents tests/metrics tests/host/test_parity.py "
             "--ignore tests/ops/test_nvrtc.py",
             "-k graphs",
         ),
@@ -43,6 +44,7 @@ def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
         ),
         "startup": (["benchmarks.startup", "--host", host], "--size 256 --steps 400", "--size 8"),
         "finish": (["benchmarks.finish"], "--size 256", "--size 16 --bank 256"),
+        "faces": (["benchmarks.faces.speed"], "", "--largest 64"),
     }
     outcomes = {}
     for name in only:

@@ -50,7 +50,7 @@ def trained_judge(
         adam = torch.optim.AdamW(judge.parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(adam, 3e-3, total_steps=_STEPS)
         low = fastest_dtype(pixels.device) == torch.bfloat16
-        for _ in trange(_STEPS, desc=f"Training {path.stem}"):
+        for _ in trange(_STEPS, desc=f"Training {path.stem}", disable=None):
             chosen = torch.randint(len(pixels), [_BATCH])
             batch = to_signed(pixels[chosen]).contiguous(memory_format=torch.channels_last)
             with torch.autocast("cpu", enabled=low):
