@@ -34,7 +34,8 @@ def fetch(url: str, sha256: str | None = None) -> Path:
 
 def _download(url: str, path: Path, sha256: str | None) -> None:
     import requests
-    from tqdm import tqdm
+
+    from sketch_plugin.progress import progress_bar
 
     digest = hashlib.sha256()
     try:
@@ -47,8 +48,8 @@ def _download(url: str, path: Path, sha256: str | None) -> None:
             if reply.headers.get("Content-Type", "").startswith("text/html"):
                 raise UserError(f"{url}: the server sent a web page, not the file")
             total = reply.raw.length_remaining
-            with tqdm(
-                desc="Downloading", total=total, unit="B", unit_scale=True, delay=1, disable=None
+            with progress_bar(
+                desc="Downloading", total=total, unit="B", unit_scale=True, delay=1
             ) as bar:
                 for chunk in reply.iter_content(_CHUNK_BYTES):
                     digest.update(chunk)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm import trange
 
 from sketch_plugin.files import atomic_writer
 from sketch_plugin.pictures import to_signed
+from sketch_plugin.progress import progress_bar
 from torch_utils_ext.ops import fastest_dtype
 
 _STEPS, _BATCH = 3000, 128
@@ -50,7 +50,7 @@ def trained_judge(
         adam = torch.optim.AdamW(judge.parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(adam, 3e-3, total_steps=_STEPS)
         low = fastest_dtype(pixels.device) == torch.bfloat16
-        for _ in trange(_STEPS, desc=f"Training {path.stem}", disable=None):
+        for _ in progress_bar(range(_STEPS), desc=f"Training {path.stem}"):
             chosen = torch.randint(len(pixels), [_BATCH])
             batch = to_signed(pixels[chosen]).contiguous(memory_format=torch.channels_last)
             with torch.autocast("cpu", enabled=low):

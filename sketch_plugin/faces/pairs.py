@@ -10,7 +10,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
@@ -23,6 +22,7 @@ from sketch_plugin.faces.settings import FEWEST_FACES, Settings
 from sketch_plugin.models import ready_generator
 from sketch_plugin.pictures import to_levels, to_rgb, to_signed
 from sketch_plugin.plugins import load_plugins
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
 from sketch_plugin.training.preparation import choose_extractor
 from torch_utils_ext.networks import Generator
@@ -117,9 +117,7 @@ def truncated_ws(generator: Generator, z: Tensor, labels: Tensor) -> Tensor:
 def generated_photos(generator: Generator, ws: Tensor, size: int) -> Tensor:
     """uint8 [N, 3, size, size] on the CPU."""
     photos = []
-    for w in tqdm(
-        ws.split(batch_size(generator)), "Sampling faces", leave=False, delay=1, disable=None
-    ):
+    for w in progress_bar(ws.split(batch_size(generator)), "Sampling faces", leave=False, delay=1):
         pictures = synthesise(generator, w).float()
         pictures = F.interpolate(pictures, size, mode="bicubic", antialias=True)
         photos.append(to_levels(to_rgb(pictures)).cpu())

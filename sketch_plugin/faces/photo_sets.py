@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image
 from torch import Tensor
-from tqdm import tqdm
 
 from sketch_plugin.errors import BlankDrawing, UserError, blaming
 from sketch_plugin.photos import PhotoFiles, decode_photo
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.sketches.centre_lines import centre_lines
 from sketch_plugin.sketches.decoding import decode
@@ -91,7 +91,7 @@ class FaceFiles(PhotoFiles):
     def _each(self, read: Callable[[str], np.ndarray], names: Sequence[str], task: str) -> Tensor:
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
-            results = tqdm(pool.map(read, names), task, len(names), leave=False, disable=None)
+            results = progress_bar(pool.map(read, names), task, len(names), leave=False)
             return torch.from_numpy(np.stack(list(results)))
         finally:
             pool.shutdown(cancel_futures=True)

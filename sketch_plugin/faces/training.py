@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from sketch_plugin.devices import best_device, own_randomness, seed_globally
 from sketch_plugin.errors import UserError, reported_plainly
@@ -43,6 +42,7 @@ from sketch_plugin.faces.stages import (
 )
 from sketch_plugin.files import atomic_writer, write_atomically
 from sketch_plugin.pictures import save_png, tile, to_signed
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import derived_seed
 from sketch_plugin.training.console import command_line, deferred_interrupt, logging_to
 from sketch_plugin.training.directory import RunDirectory
@@ -222,9 +222,7 @@ class _Trainer:
         seed, saved_at = derived_seed(settings.seed, number), time.monotonic()
         tick = int(allowance.spent * _TICKS_A_STAGE)
         shown = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        progress = tqdm(
-            desc=title, total=1, initial=allowance.spent, bar_format=shown, disable=None
-        )
+        progress = progress_bar(desc=title, total=1, initial=allowance.spent, bar_format=shown)
         with progress, deferred_interrupt() as interrupted:
             for losses in practise(stage, batches, allowance, lr, seed):
                 progress.update(allowance.spent - progress.n)

@@ -7,10 +7,10 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.pictures import to_rgb, to_signed
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.resnet import ResNetStart
 from sketch_plugin.sampling import batch_size, device_of, seeded_inputs, synthesise
 from torch_utils_ext.graphs import Replayed
@@ -66,7 +66,7 @@ class Projector:
         # A gradient holds on to every layer's activations.
         batches = photos.split(max(batch_size(generator) // 2, 1))
         total = len(sample_w) + steps * len(batches)
-        with tqdm(desc="Projecting", total=total, delay=1, disable=None) as bar:
+        with progress_bar(desc="Projecting", total=total, delay=1) as bar:
             described, found = [], []
             for w in sample_w.split(batch_size(generator)):
                 described.append(self._read(synthesise(generator, w), _SMALLEST_PX))

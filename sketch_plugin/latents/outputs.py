@@ -17,11 +17,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import atomic_writer
 from sketch_plugin.pictures import labelled_sheet, save_png, to_pixels, to_rgb
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import batch_size
 from torch_utils_ext.networks import Generator
 
@@ -52,7 +52,7 @@ def draw(
 
 
 def _counted(stream: Iterable[Tensor], total: int, folder: Path) -> Iterator[Tensor]:
-    with tqdm(desc="Drawing", total=total, unit=" pictures", delay=1, disable=None) as bar:
+    with progress_bar(desc="Drawing", total=total, unit=" pictures", delay=1) as bar:
         for batch in stream:
             folder.mkdir(parents=True, exist_ok=True)  # Only now, so that bad input leaves none.
             yield batch

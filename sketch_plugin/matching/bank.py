@@ -18,6 +18,7 @@ from sketch_plugin.extractors import Extractor
 from sketch_plugin.matching import colour, descriptors, layout, subject
 from sketch_plugin.matching.cache import Chunk, ChunkCache
 from sketch_plugin.matching.index import Index
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
 from torch_utils_ext.networks import Generator, ModulatedConv
 
@@ -169,8 +170,8 @@ class Bank:
         ws = [self.generator.mapping.w(*pair) for pair in inputs]
         missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
         self._announce(size, missing, ws[0])
-        hidden = not missing or ranks.rank() > 0 or None
-        with tqdm(desc="Bank", total=missing, unit="sample", disable=hidden) as bar:
+        hidden = not missing or ranks.rank() > 0
+        with progress_bar(desc="Bank", total=missing, unit="sample", hidden=hidden) as bar:
             make = partial(self.describe, advance=lambda done: bar.update(done * ranks.count()))
             chunks = ranks.gathered(lambda n: self._cache.get(n, partial(make, ws[n])), numbers)
             found = {name: values[:size] for name, values in _joined(chunks).items()}

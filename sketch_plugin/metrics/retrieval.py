@@ -11,7 +11,6 @@ from typing import Literal
 
 import torch
 from PIL import Image
-from tqdm import tqdm
 
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError, reported_plainly
@@ -21,6 +20,7 @@ from sketch_plugin.metrics.reals import THREADS, Reals, refuse_inside
 from sketch_plugin.metrics.targets import SketchFiles
 from sketch_plugin.models import load_generator, require_grey_or_rgb
 from sketch_plugin.pictures import labelled_sheet, save_png, to_signed
+from sketch_plugin.progress import progress_bar
 
 _PAPERS_COUNT, _PAPERS_SIZE = 2500, 256
 _SHOWN, _CELL_PX = 12, 96
@@ -100,7 +100,7 @@ def _write_set(photos: Reals, kept: Sequence[int], result: Retrieved, outdir: Pa
     try:
         with ThreadPoolExecutor(THREADS) as pool:
             written = pool.map(write, files, kept)
-            labels = list(tqdm(written, "Writing", len(kept), leave=False, disable=None))
+            labels = list(progress_bar(written, "Writing", len(kept), leave=False))
         if labels[0][1]:
             (partial / "dataset.json").write_text(json.dumps({"labels": labels}))
         with (partial / "ranking.csv").open(

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from sketch_plugin import ranks
 from sketch_plugin.devices import seed_globally
 from sketch_plugin.errors import UserError
 from sketch_plugin.pictures import to_levels, to_signed
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
 from torch_utils_ext.networks import Generator
 
@@ -32,7 +32,7 @@ def in_chunks(title: str, count: int, work: Callable[[range, Advance], Readings]
     """`work`'s rows for each chunk of `range(count)`, joined in order. Ranks share the work."""
     whole: Readings = {}
     chunks = [range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK)]
-    with tqdm(desc=title, total=count, leave=False, disable=ranks.rank() > 0 or None) as bar:
+    with progress_bar(desc=title, total=count, leave=False, hidden=ranks.rank() > 0) as bar:
         results = ranks.gathered(lambda rows: work(rows, bar.update), chunks)
         for rows, readings in zip(chunks, results, strict=True):
             for name, values in readings.items():

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from sketch_plugin.errors import UserError
+from sketch_plugin.progress import ALWAYS_SHOWN
 from sketch_plugin.studio.strokes import Sketch, to_zip
 from sketch_plugin.training.console import command_line
 from sketch_plugin.training.directory import RunDirectory
@@ -84,7 +85,7 @@ class Tuning:
             [*train, *self._arguments(outdir, self.sketches)],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+            env={**os.environ, "PYTHONIOENCODING": "utf-8", ALWAYS_SHOWN: "1"},
             encoding="utf-8",
             errors="replace",
         ) as process:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from sketch_plugin import ranks
 from sketch_plugin.errors import UserError
 from sketch_plugin.files import atomic_writer, copy_atomically
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.sampling import refresh_w_avg
 from sketch_plugin.training.console import command_line, deferred_interrupt
 from sketch_plugin.training.directory import RunDirectory, State
@@ -85,13 +86,12 @@ class Runner:
         _prepare(self.run, self.method, self._state, self.directory.path)
         self._last_tick = (self.step, time.monotonic())
         tick_steps, total = math.ceil(_TICK_IMAGES / config.batch), config.total_steps
-        progress = tqdm(
+        progress = progress_bar(
             desc="Training",
             total=total,
             initial=self.step,
             unit="step",
             smoothing=0.05,
-            disable=None,
         )
         with progress:
             while self.step < total:

@@ -41,11 +41,12 @@ def test_what_a_run_leaves(tune):
     assert tune().parent.name.startswith("00001-")
 
 
-@pytest.mark.parametrize("terminal", [True, False])
-def test_progress_shows_on_a_terminal_and_stays_out_of_logs(terminal, tune, capsys, monkeypatch):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+@pytest.mark.parametrize("reader", ["terminal", "studio", "log"])
+def test_progress_stays_out_of_logs_alone(reader, tune, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: reader == "terminal")
+    monkeypatch.setenv("SKETCHGAN_PROGRESS", "1" if reader == "studio" else "")
     tune()
-    assert ("Training:" in capsys.readouterr().err) == terminal
+    assert ("Training:" in capsys.readouterr().err) == (reader != "log")
 
 
 def test_snapshots_never_overwrite_one_another(tune, monkeypatch):

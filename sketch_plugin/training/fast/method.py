@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor
-from tqdm import trange
 
 from sketch_plugin import ranks
 from sketch_plugin.matching.bank import Bank
@@ -14,6 +13,7 @@ from sketch_plugin.matching.descriptors import MATCHER_NAME
 from sketch_plugin.matching.matcher import Matcher, both_ways
 from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.models import require_class
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.training.config import FIT_STEPS
 from sketch_plugin.training.fast.report import report_matches
 from sketch_plugin.training.fast.search import Search
@@ -80,7 +80,7 @@ class Refined(Method):
 
     def prepare(self, folder: Path) -> None:
         self.fast.prepare(folder)
-        for index in trange(FIT_STEPS, desc="Fitting", unit="step", disable=None):
+        for index in progress_bar(range(FIT_STEPS), desc="Fitting", unit="step"):
             self.fast.run.seed_step(index)
             self.fast.fit.step(index)
         self.generator.mapping.load_state_dict(self.fast.generator.mapping.state_dict())

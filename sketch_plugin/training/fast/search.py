@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from sketch_plugin.matching.bank import MOST_ROUNDS, Bank, Samples, round_size
 from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.matcher import Matcher
+from sketch_plugin.progress import progress_bar
 from sketch_plugin.training.fast.fit import Chosen, Fit
 from sketch_plugin.training.fast.surrogate import Surrogate
 from sketch_plugin.training.run import Replayer
@@ -96,7 +96,7 @@ class Search:
             fit = self.fit(mapping, chosen, _ROUND_STEPS)
             for step in range(_ROUND_STEPS):
                 fit.step(step)
-            bar = tqdm(desc="Rare shape", total=count, unit="sample", disable=None)
+            bar = progress_bar(desc="Rare shape", total=count, unit="sample")
             with torch.no_grad(), bar:
                 w = mapping.w(*self.bank.inputs(count, 2, number))
                 latest = self._scored(w, self.bank.describe(w, bar.update))
