@@ -46,7 +46,8 @@ def test_progress_stays_out_of_logs_alone(reader, tune, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: reader == "terminal")
     monkeypatch.setenv("SKETCHGAN_PROGRESS", "1" if reader == "studio" else "")
     tune()
-    assert ("Training:" in capsys.readouterr().err) == (reader != "log")
+    printed = capsys.readouterr().err
+    assert ("Training:" in printed) == ("step/s" in printed) == (reader != "log")
 
 
 def test_snapshots_never_overwrite_one_another(tune, monkeypatch):
