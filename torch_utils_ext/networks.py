@@ -420,8 +420,30 @@ class SynthesisBlock(Block):
         return x, self.ops.fir(img, self.resample_filter, 2, 1, 2, 4.0) + painted
 
 
+class SynthesisProtocol(nn.Module):
+    """All that methods and tools know of a synthesis network, whatever its architecture."""
+
+    w_dim: int
+    num_ws: int
+    img_resolution: int
+    img_channels: int
+
+    def forward(self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False) -> Tensor:
+        """[N, num_ws, w_dim] to float32 images in about [-1, 1]."""
+        raise NotImplementedError
+
+    def early_features(self, ws: Tensor) -> Iterator[Tensor]:
+        """[N, C, S, S] after each block but the last, with the constant noise, and times the
+        style with which the next block reads them. A block runs only once it is asked for."""
+        raise NotImplementedError
+
+    def block_flop(self) -> list[int]:
+        """The arithmetic in each block's convolutions, for one picture."""
+        raise NotImplementedError
+
+
 @persistent
-class Synthesis(nn.Module):
+class Synthesis(SynthesisProtocol):
     b4: SynthesisBlock
 
     def __init__(
@@ -451,8 +473,8 @@ class Synthesis(nn.Module):
             )
             self.add_module(f"b{size}", block)
 
-    def stages(
-        self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False
+    def _stages(
+        self, ws: Tensor, noise_mode: str, force_fp32: bool
     ) -> Iterator[tuple[Tensor, Tensor | None]]:
         """Each block's features, and the picture so far if there is one."""
         layer_ws = list(ws.float().unbind(1))
@@ -463,14 +485,37 @@ class Synthesis(nn.Module):
             yield x, img
 
     def forward(self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False) -> Tensor:
-        """[N, num_ws, w_dim] to float32 images in about [-1, 1]."""
-        ((_, img),) = deque(self.stages(ws, noise_mode, force_fp32), maxlen=1)
+        ((_, img),) = deque(self._stages(ws, noise_mode, force_fp32), maxlen=1)
         assert img is not None
         return img.contiguous()
+
+    def early_features(self, ws: Tensor) -> Iterator[Tensor]:
+        stages = self._stages(ws, "const", False)
+        for level, size in enumerate(self.block_resolutions[1:]):
+            x, img = next(stages)
+            reader = getattr(self, f"b{size}").conv0
+            style = reader.affine(ws[:, 2 * level + 1].float())
+            # That layer demodulates, so the style's length has no effect on the picture.
+            x = reader.ops.modulate(x, _normalize(style))
+            yield x if img is None else torch.cat([x, img.to(x.dtype)], 1)
+
+    def block_flop(self) -> list[int]:
+        return [
+            sum(
+                2 * layer.weight.numel() * (layer.resolution // layer.up) ** 2
+                for layer in block.children()
+                if isinstance(layer, ModulatedConv)
+            )
+            for block in self.children()
+        ]
 
 
 @persistent
 class Generator(nn.Module):
+    """A mapping network and a synthesis network. Another architecture swaps the second."""
+
+    synthesis_class: type[SynthesisProtocol] = Synthesis
+
     def __init__(
         self,
         z_dim: int,
@@ -484,7 +529,8 @@ class Generator(nn.Module):
         super().__init__()
         self.z_dim, self.c_dim, self.w_dim = z_dim, c_dim, w_dim
         self.img_resolution, self.img_channels = img_resolution, img_channels
-        self.synthesis = Synthesis(w_dim, img_resolution, img_channels, **(synthesis_kwargs or {}))
+        shape = (w_dim, img_resolution, img_channels)
+        self.synthesis = self.synthesis_class(*shape, **(synthesis_kwargs or {}))
         self.num_ws = self.synthesis.num_ws
         self.mapping = Mapping(z_dim, c_dim, w_dim, self.num_ws, **(mapping_kwargs or {}))
 

@@ -19,7 +19,7 @@ _RIDGE = 0.01
 def pictures_and_features(generator: Generator, w: Tensor) -> tuple[Tensor, Tensor]:
     """With the constant noise. The features are [N, pixels, C], of unit length."""
     wanted = min(generator.img_resolution // 2, _FEATURES_PX)
-    for stage in generator.synthesis.stages(for_every_layer(generator, w), "const"):
+    for stage in generator.synthesis._stages(for_every_layer(generator, w), "const", False):
         x, picture = stage
         if x.shape[-1] <= max(wanted, 4):
             features = x

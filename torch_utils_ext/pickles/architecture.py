@@ -121,6 +121,20 @@ def generator_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
     }
 
 
+def mobile_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
+    widths = _widths(weights, r"synthesis\.b(\d+)\.conv1\.weight")
+    embed_features, c_dim = _embedding_shape(weights)
+    return {
+        "z_dim": weights["mapping.fc0.weight"].shape[1] - embed_features,
+        "c_dim": c_dim,
+        "w_dim": weights["synthesis.b4.conv1.affine.weight"].shape[1],
+        "img_resolution": 2 * max(widths),
+        "img_channels": len(weights["synthesis.torgb.weight"]) // 4,
+        "mapping_kwargs": _mapping_kwargs(weights, settings),
+        "synthesis_kwargs": {"channels": [widths[size] for size in sorted(widths)]},
+    }
+
+
 def discriminator_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
     widths = _widths(weights, r"b(\d+)\.conv0?\.weight")
     c_dim = _embedding_shape(weights)[1]

@@ -1,19 +1,21 @@
 """Our networks from a file's tensors, and records from our networks."""
 
 import inspect
+import re
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 
-from torch_utils_ext import networks
+from torch_utils_ext import mobile, networks
 from torch_utils_ext.networks import Dense, Discriminator, Generator
 from torch_utils_ext.pickles.architecture import (
     Settings,
     Weights,
     discriminator_kwargs,
     generator_kwargs,
+    mobile_kwargs,
 )
 from torch_utils_ext.pickles.errors import PickleError, failing_as
 from torch_utils_ext.pickles.limits import MAX_NETWORK_VALUES, check_limit
@@ -23,6 +25,8 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def _kwargs(cls: type, weights: Weights, settings: Settings) -> dict[str, Any]:
+    if issubclass(cls, mobile.MobileGenerator):
+        return mobile_kwargs(weights, settings)
     describe = discriminator_kwargs if issubclass(cls, Discriminator) else generator_kwargs
     return describe(weights, settings)
 
@@ -43,6 +47,8 @@ def build(
 
     `taps`, of any sum, are the resampling filter for formats that store none with each layer.
     """
+    if issubclass(cls, Generator) and "synthesis.b8.up.weight" in weights:
+        cls = cast(type[Network], mobile.MobileGenerator)
     with _blaming(cls):
         check_limit(sum(map(Tensor.numel, weights.values())), MAX_NETWORK_VALUES, "weights")
         # On the meta device nothing is allocated until the file's shapes are known to fit.
@@ -73,9 +79,18 @@ def rebuild(cls: type[Network], record: Record, copy: bool = True) -> Network:
         return build(cls, dict(record.tensors()), Settings.of(record), copy=copy)
 
 
+def _source(network: nn.Module) -> str:
+    """The host runs one file, so an architecture that builds on `networks.py` is joined to it."""
+    source = inspect.getsource(networks)
+    if isinstance(network, mobile.MobileGenerator):
+        own_imports = r"(?m)^from (__future__|torch_utils_ext\.networks) import (\([^)]*\)|.*)$"
+        source += re.sub(own_imports, "", inspect.getsource(mobile))
+    return source
+
+
 def recorded(network: nn.Module) -> Record:
-    """Embeds `networks.py`, and shares its tensors with `network`."""
-    record = Record.of(network, inspect.getsource(networks))
+    """Embeds this project's source, and shares its tensors with `network`."""
+    record = Record.of(network, _source(network))
     weights = dict(record.tensors())
     record.state["_init_kwargs"] = _kwargs(type(network), weights, Settings.of(record))
     return record

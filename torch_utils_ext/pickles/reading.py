@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from torch import Tensor
 
-from torch_utils_ext.pickles import safe_tensors, state_dicts, tensorflow
+from torch_utils_ext.pickles import openvino, safe_tensors, state_dicts, tensorflow
 from torch_utils_ext.pickles.architecture import Settings
 from torch_utils_ext.pickles.building import recorded
 from torch_utils_ext.pickles.errors import DAMAGED, PickleError, failing_as
@@ -68,6 +68,8 @@ def _load(path: Path, file: IO[bytes], loader: Loader) -> tuple[Any, dict[str, S
         return loader.torch_stream(file), {}
     if head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(file) as archive:
+            if openvino.holds_model(archive):
+                return recorded(openvino.read_generator(archive)), {}
             return loader.torch_archive(archive, _checkpoint_index(archive.namelist())), {}
     if head.startswith(pickle.PROTO):
         data = loader.pickle(file)
