@@ -19,7 +19,8 @@ typedef STORAGE Storage;
 struct Grid { Index samples, rows, columns, channels; };
 
 // Each of these defines INLINE, UNROLL and KERNEL, and `Lanes`: VEC numbers with +, -, *, `splat`,
-// `load`, `load_one`, `store`, `if_above` and `inverse_root`. No kernel may load what it stores.
+// `load`, `load_one`, `store`, `if_above`, `inverse_root` and `gather`, whose lane i is lane
+// `place(i)` of three Lanes laid end to end. No kernel may load what it stores.
 //
 // EACH_PIXEL(pixel, grid, pixels, row) loops over one grid row's share of a sample's pixels. What a
 // point loads for its channels then serves several pixels, and a sum takes one store for each row.

@@ -30,6 +30,22 @@ INLINE Lanes inverse_root(Lanes lanes) {
     return lanes;
 }
 
+template <class Place> INLINE Lanes gather(const Lanes (&from)[3], Place place) {
+#ifdef __clang__
+    Lanes lanes;
+    UNROLL for (int i = 0; i < VEC; ++i) lanes[i] = from[place(i) / VEC][place(i) % VEC];
+    return lanes;
+#else
+    // GCC would move one lane at a time, and its shuffle takes two vectors.
+    decltype(from[0] > from[1]) first = {}, second = {};
+    UNROLL for (int i = 0; i < VEC; ++i) {
+        first[i] = place(i);
+        second[i] = place(i) < 2 * VEC ? i : place(i) - VEC;
+    }
+    return __builtin_shuffle(__builtin_shuffle(from[0], from[1], first), from[2], second);
+#endif
+}
+
 INLINE Real load_one(const Real* from) { return *from; }
 INLINE Lanes load(const Real* from) { return read<Lanes>(from); }
 INLINE void store(Real* to, Lanes lanes) { write(to, lanes); }

@@ -58,6 +58,12 @@ INLINE Lanes if_above(const Lanes& a, const Lanes& b, const Lanes& then, Lanes o
     return otherwise;
 }
 
+template <class Place> INLINE Lanes gather(const Lanes (&from)[3], Place place) {
+    Lanes lanes;
+    EACH_LANE(i) lanes.at[i] = from[place(i) / VEC].at[place(i) % VEC];
+    return lanes;
+}
+
 template <int bytes> struct Widest { typedef uint4 Word; };
 template <> struct Widest<8> { typedef uint2 Word; };
 template <> struct Widest<4> { typedef unsigned Word; };

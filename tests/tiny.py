@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from torch_utils_ext.mobile import MobileGenerator
 from torch_utils_ext.networks import Discriminator, Generator
 from torch_utils_ext.pickles import Snapshot
 
@@ -18,10 +19,25 @@ def networks(architecture="skip", c_dim=0, channels=3, **kwargs):
     shape = {"channel_base": 128, "channel_max": 16, "architecture": architecture, **kwargs}
     generator = Generator(8, c_dim, 12, SIZE, channels, {"num_layers": 2}, shape)
     discriminator = Discriminator(c_dim, SIZE, channels, **shape)
-    for network in (generator, discriminator):
-        for weight in network.requires_grad_(False).parameters():
-            weight += 0.1 * torch.randn_like(weight)
-    return generator, discriminator
+    return _disturbed(generator), _disturbed(discriminator)
+
+
+def mobile(channels=(16, 16, 8), img_channels=3):
+    """A MobileStyleGAN with a block of each width. The three make 32 px."""
+    torch.manual_seed(0)
+    size, shape = 4 << len(channels), {"channels": list(channels)}
+    return _disturbed(MobileGenerator(8, 0, 12, size, img_channels, {"num_layers": 2}, shape))
+
+
+def _disturbed(network):
+    for weight in network.requires_grad_(False).parameters():
+        weight += 0.1 * torch.randn_like(weight)
+    return network
+
+
+def write_mobile(path, **kwargs):
+    path.write_bytes(Snapshot.of(mobile(**kwargs)).to_bytes())
+    return path
 
 
 def write_model(path, **kwargs):

@@ -9,94 +9,110 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from torch_utils_ext.networks import Dense, Generator, Layer, SynthesisProtocol, persistent
+from torch_utils_ext.networks import (
+    ACTIVATIONS,
+    Dense,
+    Generator,
+    Layer,
+    SynthesisProtocol,
+    layer_noise,
+    persistent,
+    random_weights,
+)
 
-
-def inverse_haar(x: Tensor) -> Tensor:
-    """[N, 4C, S, S] to [N, C, 2S, 2S]. The C low bands come first, then three for each channel."""
-    channels = x.shape[1] // 4
-    low = x[:, :channels]
-    down, across, both = (x[:, channels + band :: 3] for band in range(3))
-    top, bottom, top_slope, bottom_slope = low + down, low - down, across + both, across - both
-    corners = [top + top_slope, top - top_slope, bottom + bottom_slope, bottom - bottom_slope]
-    return F.pixel_shuffle(torch.stack(corners, 2).flatten(1, 2) / 2, 2)
+_SLOPE = ACTIVATIONS["lrelu"][0]
 
 
 @persistent
 class MobileConv(Layer):
-    """A style, a 3x3 convolution, noise and the activation. Unless `separable` is off, that
-    convolution is a depthwise one followed by a pointwise one."""
+    """The weights of a style, a 3x3 convolution, noise and a bias. Above 4x4, that convolution is
+    a depthwise one and then a pointwise one. Its block runs it, since the steps of two fuse."""
 
     noise_const: Tensor
 
-    def __init__(
-        self, in_channels: int, out_channels: int, w_dim: int, resolution: int, separable: bool
-    ) -> None:
+    def __init__(self, in_channels: int, out_channels: int, w_dim: int, resolution: int) -> None:
         super().__init__()
-        self.resolution, self.separable = resolution, separable
-        self.activation, self.conv_clamp = "lrelu", None
+        self.resolution, self.activation, self.conv_clamp = resolution, "lrelu", None
         self.affine = Dense(w_dim, in_channels, bias_init=1.0)
-        if separable:
-            self.depthwise = nn.Parameter(torch.empty(in_channels, 1, 3, 3))
-        size = 1 if separable else 3
-        self.weight = nn.Parameter(torch.empty(out_channels, in_channels, size, size))
+        size = 3 if resolution == 4 else 1
+        if resolution > 4:
+            self.depthwise = nn.Parameter(random_weights([in_channels, 1, 3, 3], 1 / 3))
+        shape = [out_channels, in_channels, size, size]
+        self.weight = nn.Parameter(random_weights(shape, in_channels**-0.5 / size))
         self.bias = nn.Parameter(torch.zeros(out_channels))
         self.noise_strength = nn.Parameter(torch.zeros([]))
-        self.register_buffer("noise_const", torch.zeros(resolution, resolution))
+        self.register_buffer("noise_const", random_weights([resolution, resolution]))
 
-    def forward(self, x: Tensor, w: Tensor, noise_mode: str) -> Tensor:
-        ops = self.ops
-        x = ops.modulate(x, self.affine(w))
-        if self.separable:
-            taps = ops.kernel(self.depthwise, 1.0, x.dtype, False)
-            x = F.conv2d(x, taps, None, 1, 1, groups=len(taps))
-        kernel = ops.kernel(self.weight, 1.0, x.dtype, False)
-        x = ops.conv(x, kernel, 1, kernel.shape[-1] // 2, False)
-        noise = None
-        if noise_mode != "none":
-            noise = self.noise_const[None, None]
-            if noise_mode == "random":
-                noise = torch.randn([len(x), 1, *x.shape[2:]], device=x.device)
-            noise = noise * self.noise_strength
-        return ops.bias_act(x, None, noise, self.bias, 0.2, 1.0, None)
+    def noise(self, samples: int, mode: str) -> Tensor | None:
+        return layer_noise(self.noise_const, self.noise_strength, samples, mode)
+
+
+@persistent
+class ToWavelets(Layer):
+    def __init__(self, channels: int, img_channels: int, w_dim: int) -> None:
+        super().__init__()
+        self.affine = Dense(w_dim, channels, bias_init=1.0)
+        self.weight = nn.Parameter(random_weights([4 * img_channels, channels, 1, 1], 1 / channels))
+        self.bias = nn.Parameter(torch.zeros(4 * img_channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The picture, from features that have been given this layer's style."""
+        return self.ops.inverse_haar(self.ops.pointwise(x, self.weight) + self.bias[:, None, None])
+
+
+@persistent
+class MobileStem(Layer):
+    def __init__(self, channels: int, w_dim: int) -> None:
+        super().__init__()
+        self.const = nn.Parameter(random_weights([channels, 4, 4]))
+        self.conv1 = MobileConv(channels, channels, w_dim, 4)
+
+    def forward(self, w: Tensor, next_style: Tensor, noise_mode: str) -> Tensor:
+        ops, layer = self.ops, self.conv1
+        x = ops.modulate(self.const.expand(len(w), -1, -1, -1), layer.affine(w))
+        x = ops.conv(x, ops.kernel(layer.weight, 1.0, x.dtype, False), 1, 1, False)
+        return ops.restyle(x, next_style, layer.noise(len(w), noise_mode), layer.bias, _SLOPE)
 
 
 @persistent
 class MobileBlock(Layer):
+    """Doubles the size. Whatever comes before it applies the style of `up`."""
+
     def __init__(self, in_channels: int, channels: int, w_dim: int, resolution: int) -> None:
         super().__init__()
-        self.resolution = resolution
-        if resolution == 4:
-            self.const = nn.Parameter(torch.empty(channels, 4, 4))
-        else:
-            self.up = Dense(w_dim, in_channels, bias_init=1.0)
-            self.conv0 = MobileConv(in_channels // 4, channels, w_dim, resolution, True)
-        self.conv1 = MobileConv(channels, channels, w_dim, resolution, resolution > 4)
+        self.up = Dense(w_dim, in_channels, bias_init=1.0)
+        self.conv0 = MobileConv(in_channels // 4, channels, w_dim, resolution)
+        self.conv1 = MobileConv(channels, channels, w_dim, resolution)
 
+    def forward(
+        self, x: Tensor, ws: Tensor, next_style: Tensor, noise_mode: str, head: ToWavelets | None
+    ) -> Tensor:
+        """`ws` starts with those of conv0 and conv1. With a `head`, it returns the picture."""
+        styles = [self.conv0.affine(ws[:, 0]), self.conv1.affine(ws[:, 1]), next_style]
+        noises = [layer.noise(len(x), noise_mode) for layer in (self.conv0, self.conv1)]
+        return self.ops.tiled(partial(self._layers, head), x, styles, noises)
 
-@persistent
-class ToWavelets(nn.Module):
-    def __init__(self, channels: int, img_channels: int, w_dim: int) -> None:
-        super().__init__()
-        self.affine = Dense(w_dim, channels, bias_init=1.0)
-        self.weight = nn.Parameter(torch.empty(4 * img_channels, channels, 1, 1))
-        self.bias = nn.Parameter(torch.zeros(4 * img_channels))
-
-    def forward(self, x: Tensor, w: Tensor) -> Tensor:
-        kernels = self.affine(w)[:, :, None] * self.weight.flatten(1).t()
-        bands = torch.bmm(x.flatten(2).transpose(1, 2), kernels.to(x.dtype)) + self.bias
-        return bands.view(len(x), x.shape[2], x.shape[3], -1).permute(0, 3, 1, 2)
+    def _layers(
+        self, head: ToWavelets | None, x: Tensor, styles: list[Tensor], noises: list[Tensor | None]
+    ) -> Tensor:
+        ops, first, second = self.ops, self.conv0, self.conv1
+        x = ops.depthwise(ops.inverse_haar(x), first.depthwise, styles[0], None, None, _SLOPE)
+        x = ops.pointwise(x, first.weight)
+        x = ops.depthwise(x, second.depthwise, styles[1], noises[0], first.bias, _SLOPE)
+        x = ops.pointwise(x, second.weight)
+        x = ops.restyle(x, styles[2], noises[1], second.bias, _SLOPE)
+        return x if head is None else head(x)
 
 
 @persistent
 class MobileSynthesis(SynthesisProtocol):
-    b4: MobileBlock
+    """`channels` has each block's width. It ignores what the host's `--force-fp16` adds."""
 
     def __init__(
         self, w_dim: int, img_resolution: int, img_channels: int, channels: list[int], **_: Any
@@ -104,29 +120,36 @@ class MobileSynthesis(SynthesisProtocol):
         super().__init__()
         self.w_dim, self.img_resolution, self.img_channels = w_dim, img_resolution, img_channels
         self.block_resolutions = [4 << level for level in range(len(channels))]
-        # As its author counts them: three for each block, of which only the last uses its third.
+        if len(channels) < 2 or img_resolution != 2 * self.block_resolutions[-1]:
+            raise ValueError(f"{len(channels)} blocks cannot make {img_resolution} px")
+        if any(width % 4 for width in channels[:-1]):
+            raise ValueError("a block's channels do not make four bands")
+        # As its author counts them. A block's third, and the very last, are for pictures that only
+        # distillation draws; but the last block's third is the style of the real one.
         self.num_ws = 3 * len(channels) - 1
-        for level, size in enumerate(self.block_resolutions):
-            block = MobileBlock(channels[level - 1], channels[level], w_dim, size)
+        self.b4 = MobileStem(channels[0], w_dim)
+        for level, size in enumerate(self.block_resolutions[1:]):
+            block = MobileBlock(channels[level], channels[level + 1], w_dim, size)
             self.add_module(f"b{size}", block)
         self.torgb = ToWavelets(channels[-1], img_channels, w_dim)
 
     def _stages(self, ws: Tensor, noise_mode: str, force_fp32: bool) -> Iterator[Tensor]:
-        """What each block after the first reads, and then what the last one makes."""
+        """What each block after the first reads, and then the picture."""
         ws = ws.float()
-        x = self.b4.conv1(self.b4.const.expand(len(ws), -1, -1, -1), ws[:, 0], noise_mode)
-        for level, size in enumerate(self.block_resolutions[1:]):
-            block, first = getattr(self, f"b{size}"), 3 * level + 1
-            x = x if force_fp32 else x.to(block.ops.dtype(x.device, False))
-            x = block.ops.modulate(x, block.up(ws[:, first]))
+        blocks = [getattr(self, f"b{size}") for size in self.block_resolutions[1:]]
+        x = self.b4(ws[:, 0], blocks[0].up(ws[:, 1]), noise_mode)
+        x = x if force_fp32 else x.to(self.b4.ops.dtype(x.device, False))
+        for level, block in enumerate(blocks):
             yield x
-            x = block.conv0(inverse_haar(x), ws[:, first], noise_mode)
-            x = block.conv1(x, ws[:, first + 1], noise_mode)
-        yield x
+            own = ws[:, 3 * level + 1 :]
+            if block is blocks[-1]:
+                yield block(x, own, self.torgb.affine(own[:, 2]), noise_mode, self.torgb)
+            else:
+                x = block(x, own, blocks[level + 1].up(own[:, 3]), noise_mode, None)
 
     def forward(self, ws: Tensor, noise_mode: str = "random", force_fp32: bool = False) -> Tensor:
-        (x,) = deque(self._stages(ws, noise_mode, force_fp32), maxlen=1)
-        return inverse_haar(self.torgb(x, ws[:, -2].float())).contiguous()
+        (img,) = deque(self._stages(ws, noise_mode, force_fp32), maxlen=1)
+        return img.contiguous()
 
     def early_features(self, ws: Tensor) -> Iterator[Tensor]:
         stages = self._stages(ws, "const", False)

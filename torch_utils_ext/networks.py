@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import torch
@@ -98,6 +98,48 @@ class Ops:
         x = self.bias_act(self.fir(x, taps, 1, 1, 1, 4.0), scale, noise, bias, slope, gain, clamp)
         return self.modulate(x, next_scale)
 
+    def inverse_haar(self, x: Tensor) -> Tensor:
+        """[N, 4C, H, W] to [N, C, 2H, 2W]. C low bands come first, then three for each channel."""
+        samples, bands, rows, columns = x.shape
+        low, details = (x / 2).split([bands // 4, bands - bands // 4], 1)
+        down, across, both = details.reshape(samples, bands // 4, 3, rows, columns).unbind(2)
+        top, bottom, top_slope, bottom_slope = low + down, low - down, across + both, across - both
+        corners = [top + top_slope, top - top_slope, bottom + bottom_slope, bottom - bottom_slope]
+        return F.pixel_shuffle(torch.stack(corners, 2).flatten(1, 2), 2)
+
+    def restyle(
+        self, x: Tensor, scale: Tensor, noise: Tensor | None, bias: Tensor, slope: float
+    ) -> Tensor:
+        """leaky_relu(x + noise + bias) * scale."""
+        return self.modulate(self.bias_act(x, None, noise, bias, slope, 1.0, None), scale)
+
+    def depthwise(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        scale: Tensor,
+        noise: Tensor | None,
+        bias: Tensor | None,
+        slope: float,
+    ) -> Tensor:
+        """`restyle`, or with no bias only `modulate`, and then a 3x3 filter for each channel."""
+        x = self.modulate(x, scale) if bias is None else self.restyle(x, scale, noise, bias, slope)
+        return F.conv2d(x, self.kernel(weight, 1.0, x.dtype, False), None, 1, 1, groups=len(weight))
+
+    def pointwise(self, x: Tensor, weight: Tensor) -> Tensor:
+        return self.conv(x, self.kernel(weight, 1.0, x.dtype, False), 1, 0, False)
+
+    def tiled(
+        self,
+        block: Callable[..., Tensor],
+        x: Tensor,
+        styles: list[Tensor],
+        noises: list[Tensor | None],
+    ) -> Tensor:
+        """Runs a block whose output depends on no rows of `x` but its own and the next on either
+        side, and whose noises are of twice the size of `x`."""
+        return block(x, styles, noises)
+
 
 class Layer(nn.Module):
     # The plugin shadows this on an instance to hand it the fused ops.
@@ -109,11 +151,22 @@ def _add_filter(module: nn.Module) -> None:
     module.register_buffer("resample_filter", torch.tensor(taps))
 
 
-def _random(shape: list[int], deviation: float = 1.0) -> Tensor:
+def random_weights(shape: list[int], deviation: float = 1.0) -> Tensor:
     """Networks about to be loaded are built on the meta device, where any arithmetic would import
     a second's worth of torch's compiler."""
     values = torch.empty(shape)
     return values if values.device.type == "meta" else values.normal_(0, deviation)
+
+
+def layer_noise(constant: Tensor, strength: Tensor, samples: int, mode: str) -> Tensor | None:
+    """[samples or 1, 1, H, W], from a layer's constant noise [H, W]."""
+    if mode == "none":
+        return None
+    if mode == "const":
+        return constant[None, None] * strength
+    if mode != "random":
+        raise ValueError(f"noise_mode is const, random or none, not {mode!r}")
+    return torch.randn([samples, 1, *constant.shape], device=constant.device) * strength
 
 
 def _normalize(x: Tensor) -> Tensor:
@@ -140,7 +193,7 @@ class Dense(nn.Module):
     ) -> None:
         super().__init__()
         self.activation = activation
-        self.weight = nn.Parameter(_random([out_features, in_features], 1 / lr_multiplier))
+        self.weight = nn.Parameter(random_weights([out_features, in_features], 1 / lr_multiplier))
         self.bias = nn.Parameter(torch.full([out_features], bias_init))
         self.weight_gain = lr_multiplier / math.sqrt(in_features)
         self.bias_gain = lr_multiplier
@@ -221,7 +274,7 @@ class Activated(Layer):
     def __init__(self, shape: list[int], bias: bool, activation: str, clamp: float | None) -> None:
         super().__init__()
         self.activation, self.conv_clamp = activation, clamp
-        self.weight = nn.Parameter(_random(shape))
+        self.weight = nn.Parameter(random_weights(shape))
         self.bias = nn.Parameter(torch.zeros(shape[0])) if bias else None
         _add_filter(self)
 
@@ -296,7 +349,7 @@ class ModulatedConv(Activated):
         self.resolution, self.up, self.use_noise = resolution, up, use_noise
         self.affine = Dense(w_dim, in_channels, bias_init=1.0)
         if use_noise:
-            self.register_buffer("noise_const", _random([resolution, resolution]))
+            self.register_buffer("noise_const", random_weights([resolution, resolution]))
             self.noise_strength = nn.Parameter(torch.zeros([]))
 
     def factors(self, w: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
@@ -312,14 +365,9 @@ class ModulatedConv(Activated):
         return style, self.ops.kernel(self.weight, shrink, dtype, self.up == 2), scale
 
     def noise(self, x: Tensor, mode: str) -> Tensor | None:
-        if not self.use_noise or mode == "none":
+        if not self.use_noise:
             return None
-        if mode == "const":
-            return self.noise_const[None, None] * self.noise_strength
-        if mode != "random":
-            raise ValueError(f"noise_mode is const, random or none, not {mode!r}")
-        shape = [x.shape[0], 1, self.resolution, self.resolution]
-        return torch.randn(shape, device=x.device) * self.noise_strength
+        return layer_noise(self.noise_const, self.noise_strength, len(x), mode)
 
 
 @persistent
@@ -328,7 +376,7 @@ class ToRGB(nn.Module):
         super().__init__()
         self.conv_clamp = clamp
         self.affine = Dense(w_dim, channels, bias_init=1.0)
-        self.weight = nn.Parameter(_random([img_channels, channels, 1, 1]))
+        self.weight = nn.Parameter(random_weights([img_channels, channels, 1, 1]))
         self.bias = nn.Parameter(torch.zeros(img_channels))
         self.weight_gain = 1 / math.sqrt(channels)
 
@@ -375,7 +423,7 @@ class SynthesisBlock(Block):
         super().__init__(resolution, architecture, use_fp16)
         layer_kwargs.update(w_dim=w_dim, resolution=resolution, conv_clamp=conv_clamp)
         if resolution == 4:
-            self.const = nn.Parameter(_random([channels, 4, 4]))
+            self.const = nn.Parameter(random_weights([channels, 4, 4]))
         else:
             self.conv0 = ModulatedConv(in_channels, channels, up=2, **layer_kwargs)
         self.conv1 = ModulatedConv(channels, channels, **layer_kwargs)

@@ -19,8 +19,9 @@ pytestmark = pytest.mark.skipif(
 # Relative to the largest value: a few roundings of the storage type.
 TOLERANCES = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 CASES = ["modulate", "bias_act", "shared_noise", "no_noise", "bare", "blur", "up", "down"]
-CASES += ["odd_up", "own_bias"]
+CASES += ["odd_up", "own_bias", "inverse_haar"]
 FROZEN_CASES = ["between", "normalise", "normalise_residual"]
+FROZEN_CASES += ["restyle", "restyle_no_noise", "depthwise", "depthwise_shared", "depthwise_bare"]
 
 
 def like(x, *smalls):
@@ -45,6 +46,18 @@ def case(name, shape, dtype, device):
     if name == "between":
         rest = [taps, scale, random(samples, 1, size[0] - 1, size[1] - 1), bias, scale.flip(1)]
         return name, lambda op, *tensors: op(*tensors, 0.2, 1.4, 20.0), [x, *rest]
+    if name == "inverse_haar":
+        return name, lambda op, x: op(x), [random(samples, 4 * channels, *size).to(dtype)]
+    if name == "restyle_no_noise":
+        return "restyle", lambda op, x, s, b: op(x, s, None, b, 0.2), [x, scale, bias]
+    if name == "depthwise_bare":
+        tensors = [x, random(channels, 1, 3, 3), scale]
+        return "depthwise", lambda op, *tensors: op(*tensors, None, None, 0.2), tensors
+    if name in ("restyle", "depthwise", "depthwise_shared"):
+        weight = [] if name == "restyle" else [random(channels, 1, 3, 3)]
+        noise = random(1 if name == "depthwise_shared" else samples, 1, *size)
+        tensors = [x, *weight, scale, noise, bias]
+        return name.split("_")[0], lambda op, *tensors: op(*tensors, 0.2), tensors
     if name == "normalise":
         margin, weight = min(3, min(size) - 1), random(channels)
         return name, lambda op, x: op(x, None, *like(x, weight, bias), True, margin), [x + 3]
@@ -109,7 +122,7 @@ def test_strided_offset_and_empty_inputs(name, device):
     wanted = call(FUSED[op], x, *rest)
     strided = x.repeat_interleave(2, 3)[..., ::2]
     shifted = torch.cat([x.new_zeros(1), x.permute(0, 2, 3, 1).flatten()])[1:]
-    for view in (strided, shifted.view(2, 6, 6, 16).permute(0, 3, 1, 2)):
+    for view in (strided, shifted.view(2, 6, 6, -1).permute(0, 3, 1, 2)):
         assert torch.equal(call(FUSED[op], view, *rest), wanted)
     op, call, tensors = case(name, (0, 16, 6, 6), torch.float32, device)
     assert call(FUSED[op], *tensors).shape == (0, *wanted.shape[1:])
@@ -131,6 +144,10 @@ def test_mismatched_shapes_never_reach_a_kernel():
         FUSED["modulate"](x, torch.zeros(1, 4))
     with pytest.raises(ValueError, match="does not fit"):
         FUSED["bias_act"](x, None, torch.zeros(2, 1, 2, 2), None, 0.2, 1.0, None)
+    with pytest.raises(ValueError, match="does not fit"):
+        FUSED["depthwise"](x, torch.zeros(3, 1, 3, 3), torch.zeros(2, 4), None, None, 0.2)
+    with pytest.raises(ValueError, match="does not fit"):
+        FUSED["inverse_haar"](x[:, :3])
 
 
 @pytest.mark.parametrize("how", [(1, 1, False), (2, 0, False), (2, 0, True)], ids=str)

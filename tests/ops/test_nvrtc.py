@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from torch_utils_ext.kernels.source import STORAGE_TYPES, KernelError, Variant
+from torch_utils_ext.ops.separable import GPU_STRIP
 
 pytest.importorskip("cuda.bindings", reason="needs NVRTC, which the CUDA build of torch brings")
 from torch_utils_ext.kernels.gpu import compiled
@@ -16,6 +17,8 @@ RESAMPLINGS = [
 ]
 SOURCES = [("modulate", ()), ("bias_act", ()), ("normalise", ()), ("between", RESAMPLINGS[0])]
 SOURCES += [("fir", how) for how in RESAMPLINGS]
+SOURCES += [("inverse_haar", ()), ("restyle", ())]
+SOURCES += [("depthwise", (("ACTIVATES", on), ("STRIP", GPU_STRIP))) for on in (0, 1)]
 
 
 @pytest.mark.parametrize("dtype", STORAGE_TYPES, ids=str)
@@ -25,7 +28,7 @@ def test_compiles(op, constants, dtype):
         cubin = compiled(Variant(op, dtype, lanes, constants), capability).cubin
         assert cubin.startswith(b"\x7fELF")
         assert f".text.{op}\0".encode() in cubin
-        assert (f".text.{op}_backward".encode() in cubin) == (not constants)
+        assert (f".text.{op}_backward".encode() in cubin) == (not constants and op != "restyle")
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)

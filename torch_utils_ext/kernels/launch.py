@@ -21,9 +21,10 @@ Constants = tuple[tuple[str, int], ...]
 Field = Tensor | int | float | None
 
 
-def lanes(x: Tensor) -> int:
-    """How many channels of `x` one grid point takes."""
-    return math.gcd(x.shape[1], _GPU_LOAD_BYTES // x.element_size() if x.is_cuda else _CPU_LANES)
+def lanes(x: Tensor, bands: int = 1) -> int:
+    """How many channels of `x`, or of each of its `bands`, one grid point takes."""
+    most = _GPU_LOAD_BYTES // x.element_size() if x.is_cuda else _CPU_LANES
+    return math.gcd(x.shape[1] // bands, most)
 
 
 def _aligned(x: Tensor) -> Tensor:

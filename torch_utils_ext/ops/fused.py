@@ -13,8 +13,11 @@ from torch_utils_ext.ops import normalise
 from torch_utils_ext.ops.bias_act import bias_act
 from torch_utils_ext.ops.conv import conv
 from torch_utils_ext.ops.fir import between, factors, fir
+from torch_utils_ext.ops.haar import inverse_haar
 from torch_utils_ext.ops.modulate import modulate
 from torch_utils_ext.ops.selfcheck import trusted
+from torch_utils_ext.ops.separable import depthwise, restyle
+from torch_utils_ext.ops.tiles import tiled
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -34,6 +37,11 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return torch.float32
+
+
+def _trains(*values: object) -> bool:
+    """Whether a gradient will be wanted for any of them."""
+    return torch.is_grad_enabled() and any(getattr(v, "requires_grad", False) for v in values)
 
 
 class FusedOps(Ops):
@@ -100,12 +108,52 @@ class FusedOps(Ops):
         return super().fir(x, taps, up, down, pad, gain)
 
     def between(self, x: Tensor, taps: Tensor, *rest: Any) -> Tensor:
-        tensors = [value for value in (x, *rest) if isinstance(value, Tensor)]
-        trains = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        fits = not trains and factors(taps) is not None
+        fits = not _trains(x, *rest) and factors(taps) is not None
         if fits and trusted("between", x.device, x.dtype, lanes(x), len(taps)):
             return between(x, taps, *rest)
         return super().between(x, taps, *rest)
+
+    def inverse_haar(self, x: Tensor) -> Tensor:
+        if trusted("inverse_haar", x.device, x.dtype, lanes(x, bands=4)):
+            return inverse_haar(x)
+        return super().inverse_haar(x)
+
+    def restyle(self, x: Tensor, *rest: Any) -> Tensor:
+        if not _trains(x, *rest) and trusted("restyle", x.device, x.dtype, lanes(x)):
+            return restyle(x, *rest)
+        return super().restyle(x, *rest)
+
+    def depthwise(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        scale: Tensor,
+        noise: Tensor | None,
+        bias: Tensor | None,
+        slope: float,
+    ) -> Tensor:
+        fits = not _trains(x, weight, scale, noise, bias)
+        fits = fits and trusted("depthwise", x.device, x.dtype, lanes(x), bias is not None)
+        return (depthwise if fits else super().depthwise)(x, weight, scale, noise, bias, slope)
+
+    def pointwise(self, x: Tensor, weight: Tensor) -> Tensor:
+        fits = x.is_cpu and x.dtype == torch.float32 and len(x) and not _trains(x, weight)
+        if fits and torch.backends.mkldnn.is_available():
+            # On one thread torch would choose BLAS, which is half as fast on AMD's processors.
+            kernel = self.kernel(weight, 1.0, x.dtype, False)
+            return torch.mkldnn_convolution(x, kernel, None, (0, 0), (1, 1), (1, 1), 1)
+        return super().pointwise(x, weight)
+
+    def tiled(
+        self,
+        block: Callable[..., Tensor],
+        x: Tensor,
+        styles: list[Tensor],
+        noises: list[Tensor | None],
+    ) -> Tensor:
+        # A backward pass holds every tile anyway.
+        fits = x.is_cpu and not _trains(x, *styles, *noises)
+        return (tiled if fits else super().tiled)(block, x, styles, noises)
 
 
 def normalised(x: Tensor, *rest: Any) -> Tensor:

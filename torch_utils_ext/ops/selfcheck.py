@@ -14,17 +14,21 @@ from torch_utils_ext.networks import Ops
 from torch_utils_ext.ops import normalise
 from torch_utils_ext.ops.bias_act import bias_act
 from torch_utils_ext.ops.fir import between, fir
+from torch_utils_ext.ops.haar import inverse_haar
 from torch_utils_ext.ops.modulate import modulate
+from torch_utils_ext.ops.separable import depthwise, restyle
 
 logger = logging.getLogger(__name__)
 
 Op = Callable[..., Tensor]
 
-FUSED: dict[str, Op] = {op.__name__: op for op in (modulate, bias_act, fir, between)}
+FUSED: dict[str, Op] = {
+    op.__name__: op for op in (modulate, bias_act, fir, between, inverse_haar, restyle, depthwise)
+}
 TWINS: dict[str, Op] = {name: getattr(Ops(), name) for name in FUSED}
 FUSED["normalise"], TWINS["normalise"] = normalise.normalise, normalise.twin
 # How often an op can be differentiated, where that is less than twice.
-ORDERS = {"between": 0, "normalise": 1}
+ORDERS = {"between": 0, "restyle": 0, "depthwise": 0, "normalise": 1}
 # The inputs are multiples of 1/2, so only storage rounds, and bfloat16 keeps 8 bits.
 _TOLERANCE = 2**-6
 _reported: set[tuple[torch.device, str]] = set()
@@ -73,6 +77,13 @@ def _trials(op: str, lanes: int, how: Sequence[int]) -> list[tuple[list[Tensor],
     if op == "between":
         noise = halves(2, 1, 16 - how[0], 17 - how[0])
         return [([x], [taps(how[0]), scale, noise, bias, scale.flip(0), *curve])]
+    if op == "inverse_haar":
+        return [([halves(2, 4 * channels, 5, 6)], [])]
+    if op == "restyle":
+        return [([x], [scale, halves(2, 1, 13, 14), bias, 0.25])]
+    if op == "depthwise":
+        activation = [halves(2, 1, 13, 14), bias] if how[0] else [None, None]
+        return [([x], [halves(channels, 1, 3, 3), scale, *activation, 0.25])]
     if op == "normalise":
         return [([x, halves(2, channels, 15, 16)], [scale[0], bias + 0.25, True, 1])]
     return [([x, scale], [])]
