@@ -26,7 +26,7 @@ def convert(**options: Any) -> None:
 
     The suffix of --dest picks the format: .pkl for stylegan2-ada-pytorch, .pth for GANSketching,
     .pt for rosinality's stylegan2-pytorch, or .safetensors. All of these are read, and so are
-    TensorFlow-era pickles.
+    TensorFlow-era pickles, and MobileStyleGAN's wheel (random-face) and checkpoints.
     """
     from sketch_plugin import converting
 

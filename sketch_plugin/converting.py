@@ -1,6 +1,7 @@
 """Saves a model in the format that another program reads."""
 
 import copy
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -19,7 +20,13 @@ from torch_utils_ext.networks import Generator
 from torch_utils_ext.pickles import Snapshot, rosinality, safe_tensors
 from torch_utils_ext.pickles.widening import widened_discriminator, widened_generator
 
+logger = logging.getLogger(__name__)
+
 SUFFIXES = (".pkl", ".pth", ".pt", ".safetensors")
+_MOBILE_TERMS = (
+    "MobileStyleGAN is by Sergei Belousov (Apache-2.0). His face model was distilled from NVIDIA's "
+    "FFHQ StyleGAN2, so it and models tuned from it are for non-commercial use only."
+)
 Writer = Callable[[BinaryIO], object]
 
 
@@ -70,6 +77,8 @@ def convert(
         for path, write in zip(paths, writers, strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             write(files.enter_context(atomic_writer(path)))
+    if snapshot.is_mobile:
+        logger.warning(_MOBILE_TERMS)
     return dest
 
 
@@ -109,7 +118,7 @@ def _checkpoints(snapshot: Snapshot, suffix: str, two_files: bool) -> list[dict[
 @torch.no_grad()
 def _clamp_effect(generator: Generator) -> float:
     """The largest change in grey levels, over a few pictures, when the clamp is taken away."""
-    if generator.synthesis.b4.conv1.conv_clamp is None:
+    if generator.get_submodule("synthesis.b4.conv1").conv_clamp is None:
         return 0
     unclamped = copy.deepcopy(generator.to(best_device()))
     for layer in unclamped.modules():

@@ -39,6 +39,31 @@ def legacy_load(folder):
         torch.save([z, c, images, logits, weights], path.with_suffix(".seen"))
 
 
+def legacy_half(folder):
+    """As the host's scripts load a pickle under `--force-fp16`, and as they save one."""
+    import legacy
+
+    with (folder / "model.pkl").open("rb") as file:
+        contents = legacy.load_network_pkl(file, force_fp16=True)
+    (folder / "again.pkl").write_bytes(pickle.dumps(contents))
+
+
+def mobile_save(folder):
+    """What distillation saves, but for its teacher and losses."""
+    sys.modules["pkg_resources"].resource_stream = None  # pytorch_wavelets only imports it.
+    from core.models.mapping_network import MappingNetwork
+    from core.models.mobile_synthesis_network import MobileSynthesisNetwork
+
+    mapping = disturbed(MappingNetwork(12, 3))
+    student = disturbed(MobileSynthesisNetwork(12, [16, 32, 16, 8]))
+    z = torch.randn(2 * student.wsize(), 12)
+    ws = mapping(z).view(2, -1, 12)
+    weights = torch.nn.ModuleDict({"mapping_net": mapping, "student": student}).state_dict()
+    torch.save({"state_dict": {**weights, "style_mean": ws[:1]}}, folder / "model.ckpt")
+    noises = [torch.randn(1, 1, 4, 4), *(torch.randn(2, 1, 1, size, size) for size in (8, 16, 32))]
+    torch.save([z, noises, student(ws, noises)["img"]], folder / "model.seen")
+
+
 def stylegan3_save(folder):
     from training import networks_stylegan2 as networks
 

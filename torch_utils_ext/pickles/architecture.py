@@ -100,38 +100,37 @@ def _mapping_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
     }
 
 
+def is_mobile(weights: Weights) -> bool:
+    """Whether a generator is a MobileStyleGAN, whose picture comes from one last layer."""
+    return "synthesis.torgb.weight" in weights
+
+
 def generator_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
     widths = _widths(weights, r"synthesis\.b(\d+)\.conv1\.weight")
     embed_features, c_dim = _embedding_shape(weights)
     z_dim = weights["mapping.fc0.weight"].shape[1] - embed_features
     if z_dim < 1:
         raise ValueError("it takes no latent")
+    synthesis: dict[str, Any]
+    if is_mobile(weights):
+        size, channels = 2 * max(widths), len(weights["synthesis.torgb.weight"]) // 4
+        check_limit(size, MAX_RESOLUTION, "pixels a side")
+        synthesis = {"channels": [widths[size] for size in sorted(widths)]}
+    else:
+        size, channels = max(widths), len(weights[f"synthesis.b{max(widths)}.torgb.weight"])
+        synthesis = {
+            **_shared_kwargs(weights, widths, settings),
+            "use_noise": "synthesis.b4.conv1.noise_strength" in weights,
+            "activation": settings.activation,
+        }
     return {
         "z_dim": z_dim,
         "c_dim": c_dim,
         "w_dim": weights["synthesis.b4.conv1.affine.weight"].shape[1],
-        "img_resolution": max(widths),
-        "img_channels": len(weights[f"synthesis.b{max(widths)}.torgb.weight"]),
+        "img_resolution": size,
+        "img_channels": channels,
         "mapping_kwargs": _mapping_kwargs(weights, settings),
-        "synthesis_kwargs": {
-            **_shared_kwargs(weights, widths, settings),
-            "use_noise": "synthesis.b4.conv1.noise_strength" in weights,
-            "activation": settings.activation,
-        },
-    }
-
-
-def mobile_kwargs(weights: Weights, settings: Settings) -> dict[str, Any]:
-    widths = _widths(weights, r"synthesis\.b(\d+)\.conv1\.weight")
-    embed_features, c_dim = _embedding_shape(weights)
-    return {
-        "z_dim": weights["mapping.fc0.weight"].shape[1] - embed_features,
-        "c_dim": c_dim,
-        "w_dim": weights["synthesis.b4.conv1.affine.weight"].shape[1],
-        "img_resolution": 2 * max(widths),
-        "img_channels": len(weights["synthesis.torgb.weight"]) // 4,
-        "mapping_kwargs": _mapping_kwargs(weights, settings),
-        "synthesis_kwargs": {"channels": [widths[size] for size in sorted(widths)]},
+        "synthesis_kwargs": synthesis,
     }
 
 

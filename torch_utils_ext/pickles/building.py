@@ -15,25 +15,28 @@ from torch_utils_ext.pickles.architecture import (
     Weights,
     discriminator_kwargs,
     generator_kwargs,
-    mobile_kwargs,
+    is_mobile,
 )
 from torch_utils_ext.pickles.errors import PickleError, failing_as
 from torch_utils_ext.pickles.limits import MAX_NETWORK_VALUES, check_limit
 from torch_utils_ext.pickles.records import Record
 
 Network = TypeVar("Network", bound=nn.Module)
+_W_AVG_SAMPLES = 4096  # As in rosinality's generate.py.
 
 
 def _kwargs(cls: type, weights: Weights, settings: Settings) -> dict[str, Any]:
-    if issubclass(cls, mobile.MobileGenerator):
-        return mobile_kwargs(weights, settings)
     describe = discriminator_kwargs if issubclass(cls, Discriminator) else generator_kwargs
     return describe(weights, settings)
 
 
+def _kind(cls: type) -> str:
+    return "discriminator" if issubclass(cls, Discriminator) else "generator"
+
+
 def _blaming(cls: type) -> AbstractContextManager[None]:
-    kind = cls.__name__.lower()
-    return failing_as(f"holds a {kind} that is not the host's StyleGAN2 ({{error!r:.200}})")
+    wanted = "MobileStyleGAN" if cls is mobile.MobileGenerator else "the host's StyleGAN2"
+    return failing_as(f"holds a {_kind(cls)} that is not {wanted} ({{error!r:.200}})")
 
 
 def build(
@@ -47,7 +50,7 @@ def build(
 
     `taps`, of any sum, are the resampling filter for formats that store none with each layer.
     """
-    if issubclass(cls, Generator) and "synthesis.b8.up.weight" in weights:
+    if issubclass(cls, Generator) and is_mobile(weights):
         cls = cast(type[Network], mobile.MobileGenerator)
     with _blaming(cls):
         check_limit(sum(map(Tensor.numel, weights.values())), MAX_NETWORK_VALUES, "weights")
@@ -69,7 +72,7 @@ def build(
             weights = {name: torch.empty(old.shape).copy_(old) for name, old in weights.items()}
         # A sum is finite only if its terms are, and is far quicker to test than they are.
         if not all(tensor.sum(dtype=torch.float32).isfinite() for tensor in weights.values()):
-            raise PickleError(f"holds a {cls.__name__.lower()} whose weights are not all finite")
+            raise PickleError(f"holds a {_kind(cls)} whose weights are not all finite")
         network.requires_grad_(False).load_state_dict(weights, assign=True)
     return network.eval()
 
@@ -94,6 +97,14 @@ def recorded(network: nn.Module) -> Record:
     weights = dict(record.tensors())
     record.state["_init_kwargs"] = _kwargs(type(network), weights, Settings.of(record))
     return record
+
+
+def set_w_avg(generator: Generator, stored: Tensor | None) -> None:
+    """For formats that may hold no mean w, or one that does not fit."""
+    if stored is None or stored.numel() != generator.w_dim:
+        z = torch.randn(_W_AVG_SAMPLES, generator.z_dim, generator=torch.Generator().manual_seed(0))
+        stored = generator.mapping.w(z, None).mean(0)
+    generator.mapping.w_avg.copy_(stored.flatten())
 
 
 def fold_shift(generator: Generator, shift: Tensor) -> None:

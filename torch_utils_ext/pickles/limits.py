@@ -11,6 +11,8 @@ MAX_FILE_BYTES = 8 * 10**9
 MAX_NETWORK_VALUES = 500_000_000
 MAX_RESOLUTION = 8192
 MAX_ENTRIES = 100_000
+# The XML of MobileStyleGAN's synthesis has 0.4 MB.
+MAX_GRAPH_BYTES = 8 * 10**6
 
 Entry = TypeVar("Entry")
 

@@ -69,7 +69,7 @@ def _load(path: Path, file: IO[bytes], loader: Loader) -> tuple[Any, dict[str, S
     if head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(file) as archive:
             if openvino.holds_model(archive):
-                return recorded(openvino.read_generator(archive)), {}
+                return recorded(openvino.read_generator(archive, loader.size)), {}
             return loader.torch_archive(archive, _checkpoint_index(archive.namelist())), {}
     if head.startswith(pickle.PROTO):
         data = loader.pickle(file)
@@ -86,6 +86,8 @@ def _checkpoint_index(members: list[str]) -> str:
     for name in members:
         if name.endswith("/data.pkl"):
             return name
+    if any(name.endswith(".dist-info/WHEEL") for name in members):
+        raise PickleError(f"is a Python wheel, and the only one that opens is {openvino.WHEEL}")
     if all(name.endswith(".npy") for name in members):
         raise PickleError("is a set of numpy arrays (.npz), not a model")
     raise PickleError("is a zip archive, not a PyTorch checkpoint: if it holds a model, unpack it")

@@ -8,12 +8,11 @@ from torch import Tensor
 
 from torch_utils_ext.networks import Discriminator, Generator
 from torch_utils_ext.pickles.architecture import Settings, Weights
-from torch_utils_ext.pickles.building import build, fold_shift
+from torch_utils_ext.pickles.building import build, fold_shift, set_w_avg
 from torch_utils_ext.pickles.limits import MAX_RESOLUTION, check_limit
 
 GENERATOR_MARK = "input.input"
 DISCRIMINATOR_MARK = "final_linear.1.weight"
-_W_AVG_SAMPLES = 4096  # As in their generate.py.
 
 Name = tuple[str, str, tuple[int, ...]]
 """The host's name, theirs, and the axes of length 1 that their tensor has besides."""
@@ -99,10 +98,7 @@ def read_generator(tensors: Weights, latent_avg: Tensor | None) -> Generator:
             weights[ours] = torch.randn(size, size, generator=rng)
     weights["mapping.w_avg"] = torch.zeros(len(tensors[f"style.{layers}.bias"]))
     generator = build(Generator, weights, Settings(), taps)
-    if latent_avg is None or latent_avg.numel() != generator.w_dim or shift is not None:
-        z = torch.randn(_W_AVG_SAMPLES, generator.z_dim, generator=rng)
-        latent_avg = generator.mapping.w(z, None).mean(0)
-    generator.mapping.w_avg.copy_(latent_avg.flatten())
+    set_w_avg(generator, latent_avg if shift is None else None)
     if shift is not None:
         fold_shift(generator, shift)
     return generator

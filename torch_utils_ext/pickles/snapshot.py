@@ -8,8 +8,9 @@ from typing import Any, BinaryIO
 from torch import Tensor, nn
 
 from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.pickles.architecture import is_mobile
 from torch_utils_ext.pickles.building import fold_shift, rebuild, recorded
-from torch_utils_ext.pickles.errors import PickleError
+from torch_utils_ext.pickles.errors import DAMAGED, PickleError, failing_as
 from torch_utils_ext.pickles.reading import read_contents
 from torch_utils_ext.pickles.records import Record
 from torch_utils_ext.pickles.writing import dump
@@ -47,7 +48,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, generator: Generator, discriminator: Discriminator | None = None) -> "Snapshot":
-        """For networks with no host-written source: it embeds `networks.py`."""
+        """For networks with no host-written source: it embeds this project's."""
         networks = {"G": generator, "D": discriminator, "G_ema": generator}
         records = {
             key: recorded(network).with_weights(network.state_dict())
@@ -61,11 +62,22 @@ class Snapshot:
         record = self.contents.get("D")
         return isinstance(record, Record) and record.class_name != _ABSENT.class_name
 
+    @property
+    def is_mobile(self) -> bool:
+        """Whether the generator is a MobileStyleGAN. `check` says if it is sound."""
+        with failing_as(DAMAGED):
+            return is_mobile(dict(self.contents["G_ema"].tensors()))
+
     def generator(self) -> Generator:
         """`G_ema`, the one whose pictures users know; frozen, and with tensors of its own."""
         return rebuild(Generator, self.contents["G_ema"])
 
     def discriminator(self) -> Discriminator:
+        if not self.has_discriminator and self.is_mobile:
+            raise PickleError(
+                "holds no discriminator, as MobileStyleGAN comes without one, so it cannot be "
+                "trained adversarially: tune it to sketches by the fast method, with no --kimg"
+            )
         if not self.has_discriminator:
             raise PickleError(
                 "holds no discriminator, which adversarial training starts from; the fast method "

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from torch_utils_ext.networks import Discriminator, Generator
-from torch_utils_ext.pickles import rosinality
+from torch_utils_ext.pickles import mobile, rosinality
 from torch_utils_ext.pickles.architecture import Settings, Weights
 from torch_utils_ext.pickles.building import build
 from torch_utils_ext.pickles.errors import STYLEGAN3, PickleError
@@ -55,6 +55,9 @@ def _marked(tensors: Weights, marks: tuple[str, ...]) -> dict[str, Tensor]:
 def networks_in(checkpoint: Any, settings: Mapping[str, Settings]) -> dict[str, nn.Module]:
     """The averaged generator and the discriminator, each if it is there."""
     tensors = {name: leaf for name, leaf in listed(_leaves(checkpoint)) if isinstance(leaf, Tensor)}
+    # Before the others, since its teacher has the mark of a rosinality generator.
+    if distilled := _marked(tensors, (mobile.CHECKPOINT_MARK,)):
+        return {"G_ema": mobile.read_checkpoint(distilled)}
     latent_avg = tensors.pop("latent_avg", None)
     found: dict[str, nn.Module] = {}
     for key, cls, marks in (

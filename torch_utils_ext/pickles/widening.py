@@ -6,7 +6,7 @@ Their widths are fixed, so a narrower network gets channels of zeros, which chan
 import torch
 from torch import nn
 
-from torch_utils_ext.networks import Discriminator, Generator
+from torch_utils_ext.networks import Discriminator, Generator, Synthesis
 from torch_utils_ext.pickles.errors import PickleError
 
 _CHANNEL_MAX = 512
@@ -59,10 +59,16 @@ def _fill(wide: nn.Module, narrow: nn.Module) -> None:
 
 def widened_generator(generator: Generator) -> Generator:
     """With the same pictures, unless they depend on `conv_clamp`."""
+    synthesis = generator.synthesis
+    if not isinstance(synthesis, Synthesis):
+        raise PickleError(
+            "is a MobileStyleGAN, which rosinality's and GANSketching's networks cannot hold: "
+            "convert it to .pkl or .safetensors"
+        )
     _require_shared(generator)
     _require(
         {
-            "a generator without skip connections": generator.synthesis.b4.paints,
+            "a generator without skip connections": synthesis.b4.paints,
             "z and w of different lengths": generator.z_dim == generator.w_dim,
         }
     )
