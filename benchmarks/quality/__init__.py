@@ -1,1 +1,1 @@
-"""The yardstick: fixed tasks on two base models, scored by networks that no method uses."""
+"""The yardstick: fixed tasks on four base models, scored by judges that no method uses."""

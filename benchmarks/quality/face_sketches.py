@@ -1,6 +1,5 @@
 """The face tasks' sketches: model-drawn ones, and artists' from FS2K."""
 
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from PIL import Image
 
 from benchmarks.quality import held
 from benchmarks.quality.doodles import doodle
+from benchmarks.quality.tasks import scans
 
 _ON_FILE = ("glasses", "hat", "long-hair", "turned-left", "laugh", "bald")
 _DOODLED = {
@@ -33,11 +33,6 @@ _FS2K = {
 }
 
 
-def grey_pictures(archive: Path, names: list[str]) -> list[np.ndarray]:
-    with zipfile.ZipFile(archive) as files:
-        return [np.asarray(Image.open(files.open(name)).convert("L")) for name in names]
-
-
 def face_sketches(data: Path) -> Iterator[tuple[str, str, str, list[np.ndarray]]]:
     """For each task: its half, the thing, who drew it, and four sketches."""
     for thing in _ON_FILE:
@@ -47,5 +42,5 @@ def face_sketches(data: Path) -> Iterator[tuple[str, str, str, list[np.ndarray]]
         for thing, hand in _DOODLED[half].items():
             yield half, thing, hand, [doodle(thing, hand, seed) for seed in range(4)]
         for thing, numbers in _FS2K[half].items():
-            names = [f"sketches/{number:04d}.jpg" for number in numbers]
-            yield half, thing, "fs2k", grey_pictures(data / "photos" / "fs2k_train.zip", names)
+            stems = [f"{number:04d}" for number in numbers]
+            yield half, thing, "fs2k", scans(data / "photos" / "fs2k_train.zip", stems)
