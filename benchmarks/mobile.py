@@ -4,6 +4,7 @@
     python -m benchmarks.mobile random_face-2021.7.21.1-py3-none-any.whl
 
 Both use as many threads as torch does, which OMP_NUM_THREADS sets.
+With THP_MEM_ALLOC_ENABLE=1, torch allocates as it does under `sketchgan`.
 """
 
 import argparse
