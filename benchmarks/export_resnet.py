@@ -10,7 +10,7 @@ import click
 import torch
 from safetensors.torch import load_file, save_file
 
-_MEAN, _STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
 @click.command(help=__doc__)
@@ -31,8 +31,8 @@ def main(source: str, out: str) -> None:
         kernel = weights[f"{conv}.weight"] * scale[:, None, None, None]
         bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
         if name == "stem":
-            bias = bias + kernel.sum([2, 3]) @ ((0.5 - _MEAN) / _STD)
-            kernel = kernel / (2 * _STD[:, None, None])
+            bias = bias + kernel.sum([2, 3]) @ ((0.5 - MEAN) / STD)
+            kernel = kernel / (2 * STD[:, None, None])
         folded.update({f"{name}.weight": kernel.half(), f"{name}.bias": bias.half()})
     save_file(folded, out)
 

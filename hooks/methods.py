@@ -1,4 +1,4 @@
-"""The built-in tuning methods and loss term."""
+"""The built-in tuning methods, matcher and loss term."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sketch_plugin.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from sketch_plugin.matching.protocol import MatcherFactory
     from sketch_plugin.training.run import LossTerm, Method, Run
 
 
@@ -24,6 +25,13 @@ def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
         "chamfer-shift": partial(MeanShift, by_chamfer),
         "retrieval-shift": partial(MeanShift, by_retrieval),
     }
+
+
+@hookimpl
+def sketchgan_matchers() -> Mapping[str, MatcherFactory]:
+    from sketch_plugin.matching.builtin import DoodleMatcher
+
+    return {"dinov2": DoodleMatcher}
 
 
 @hookimpl

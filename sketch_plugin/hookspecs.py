@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from sketch_plugin.extractors import ExtractorSpec
+    from sketch_plugin.matching.protocol import MatcherFactory
     from sketch_plugin.photos import PhotoSet
     from sketch_plugin.training.config import TrainConfig
     from sketch_plugin.training.critic import Critic
@@ -49,6 +50,11 @@ def sketchgan_options() -> list[click.Option]:
 @hookspec
 def sketchgan_methods() -> Mapping[str, Callable[[Run], Method]]:
     """Choices for `--sketch-method`, by name."""
+
+
+@hookspec
+def sketchgan_matchers() -> Mapping[str, MatcherFactory]:
+    """Choices for `--sketch-matcher`, by name. A subclass of `Matcher` is its own factory."""
 
 
 @hookspec

@@ -67,6 +67,11 @@ def ready_generator(model: str | Path, fp32: bool = False) -> Generator:
     return use_ops(load_generator(model).to(device), ops)
 
 
+def safe_precision(device: torch.device) -> torch.dtype:
+    """The fastest for networks that were not trained to withstand float16."""
+    return FusedOps(fastest_dtype(device)).dtype(device, use_fp16=False)
+
+
 def require_grey_or_rgb(generator: Generator, model: object) -> None:
     """Extractors and feature networks read no other pictures."""
     if generator.img_channels not in (1, 3):

@@ -53,7 +53,9 @@ def labelled_sheet(bands: Mapping[str, Tensor], cell_px: int, columns: int) -> N
     font, parts = ImageFont.load_default(max(cell_px // 5, 12)), []
     for title, pictures in bands.items():
         heading = Image.new("RGB", (columns * cell_px, max(cell_px // 3, 18)), "white")
-        ImageDraw.Draw(heading).text((4, heading.height - 5), title, "black", font, anchor="ls")
+        ImageDraw.Draw(heading).text(
+            (4, heading.height * 3 // 4), title, "black", font, anchor="ls"
+        )
         cells = tile(
             F.interpolate(pictures, cell_px, mode="bicubic", antialias=True).split(columns)
         )

@@ -27,18 +27,23 @@ class Contour(Extractor):
 
     def draw(self, photos: Tensor) -> Tensor:
         with no_autocast(photos):  # Second differences need more digits than bfloat16 has.
-            colours = _opponent_colours(photos.contiguous())
-            dx, dy = slopes(colours, sigma_px=0.5 + photos.shape[-1] / 192)
-            # The structure tensor: summed over channels, opposite slopes do not cancel.
-            xx, xy, yy = (product.sum(1, keepdim=True) for product in (dx * dx, dx * dy, dy * dy))
-            energy = xx + yy + 1e-6
-            slope = energy.sqrt()
-            distance_px = _distance_to_crest(slope, xx / energy, xy / energy, yy / energy)
+            colours = opponent_colours(photos.contiguous())
+            slope, distance_px = crests(colours, sigma_px=0.5 + photos.shape[-1] / 192)
             coverage = (self.drawn_width_px / 2 + 0.5 - distance_px).clamp(0, 1)
             return 1 - 2 * coverage * _salience(slope)
 
 
-def _opponent_colours(photos: Tensor) -> Tensor:
+def crests(maps: Tensor, sigma_px: float) -> tuple[Tensor, Tensor]:
+    """[N, 1, S, S] each: how steeply [N, C, S, S] change, and how far off the steepest line is."""
+    dx, dy = slopes(maps, sigma_px)
+    # The structure tensor: summed over channels, opposite slopes do not cancel.
+    xx, xy, yy = (product.sum(1, keepdim=True) for product in (dx * dx, dx * dy, dy * dy))
+    energy = xx + yy + 1e-6
+    slope = energy.sqrt()
+    return slope, _distance_to_crest(slope, xx / energy, xy / energy, yy / energy)
+
+
+def opponent_colours(photos: Tensor) -> Tensor:
     """Lightness, red against green, and yellow against blue."""
     # A generator's ripples below black are invisible in its pictures and must not draw.
     red, green, blue = ((photos.clamp(-1, 1) + 1) / 2).unbind(1)

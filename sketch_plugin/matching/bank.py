@@ -1,108 +1,114 @@
-"""Samples of a model, rendered and described once, and kept in the user's cache."""
+"""Samples of a model, described once, and kept in the user's cache."""
 
 import hashlib
 import inspect
 import logging
-import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
-from sketch_plugin import blur, ranks, sampling
-from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching import colour, descriptors, layout, subject
+from sketch_plugin import ranks
 from sketch_plugin.matching.cache import Chunk, ChunkCache
-from sketch_plugin.matching.index import Index
+from sketch_plugin.matching.drafts import IN_FULL, Drafts
+from sketch_plugin.matching.protocol import Matcher
 from sketch_plugin.progress import progress_bar
-from sketch_plugin.sampling import batch_size, derived_seed, device_of, seeded_inputs
-from torch_utils_ext.networks import Generator, ModulatedConv
+from sketch_plugin.sampling import derived_seed, device_of, seeded_inputs
+from torch_utils_ext.networks import Generator
 
 logger = logging.getLogger(__name__)
 
-Describe = Callable[[Tensor], Chunk]
-
-CHUNK = 256
-MOST_ROUNDS = 3
-_READER_SAMPLES = 64
-_LARGEST_DEFAULT, _SMALLEST_DEFAULT = 16384, 1024
-# What a default bank may cost. A fixed figure, not a timing: equal options give equal banks.
-_FLOP_BUDGET = {"cpu": 1e14, "cuda": 1.5e15}
-
-
-def round_size(bank_size: int) -> int:
-    """How many samples a round of searching for a rare shape renders."""
-    return max(bank_size // 8, CHUNK)
-
-
-def default_size(generator: Generator, device: torch.device) -> int:
-    layers = [layer for layer in generator.modules() if isinstance(layer, ModulatedConv)]
-    flop = sum(2 * layer.weight.numel() * (layer.resolution // layer.up) ** 2 for layer in layers)
-    affordable = int(_FLOP_BUDGET.get(device.type, _FLOP_BUDGET["cpu"]) / flop) // CHUNK * CHUNK
-    return min(max(affordable, _SMALLEST_DEFAULT), _LARGEST_DEFAULT)
+CHUNK, DEFAULT_SIZE = 256, 16384
+_FEWEST_EXAMPLES, MOST_EXAMPLES = 64, 1024
+# What a default bank may cost if it is rendered in full, and what matching adds to each picture.
+# Fixed figures, not timings: equal options give equal banks.
+_FLOP_BUDGET, _MATCHING_FLOP = {"cpu": 1.5e13, "cuda": 1.5e15}, 3.6e9
 
 
 @dataclass(frozen=True)
 class Samples:
     w: Tensor
-    labels: Tensor
-    descriptions: Chunk
-    """On the CPU: what `Describer` gives for their sketches, their "colours" and "layout", and
-    their "small ink" and "subject" as uint8."""
-
-    @cached_property
-    def index(self) -> Index:
-        return Index(self.descriptions)
+    points: Tensor
+    """The matcher's, on the CPU."""
+    colours: Tensor
 
 
-def _joined(chunks: Iterable[Chunk]) -> Chunk:
-    chunks = list(chunks)
-    return {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
+def _source(cls: type) -> bytes:
+    try:
+        return inspect.getsource(inspect.getmodule(cls) or cls).encode()
+    except (OSError, TypeError):  # Typed in a notebook: no later run can be known to match.
+        return uuid.uuid4().bytes
 
 
 def fingerprint(module: nn.Module) -> Iterator[bytes]:
     """Its code, settings and weights."""
     for cls in dict.fromkeys(type(layer) for layer in module.modules()):
-        for ancestor in cls.__mro__[: cls.__mro__.index(nn.Module)]:
-            try:
-                yield inspect.getsource(inspect.getmodule(ancestor) or ancestor).encode()
-            except (OSError, TypeError):  # Typed in a notebook: no later run can be known to match.
-                yield uuid.uuid4().bytes
+        yield from map(_source, cls.__mro__[: cls.__mro__.index(nn.Module)])
     for layer in module.modules():
         plain = {k: v for k, v in vars(layer).items() if isinstance(v, int | float | str | tuple)}
         yield repr(sorted(plain.items())).encode()
-    for tensor in module.state_dict().values():
-        yield tensor.cpu().contiguous().numpy().tobytes()
+    yield from _bytes(module.state_dict().values())
+
+
+def _bytes(tensors: Iterable[Tensor]) -> Iterator[bytes]:
+    return (tensor.cpu().contiguous().numpy().tobytes() for tensor in tensors)
+
+
+def _key(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:32]
+
+
+def _matching_code(matcher: Matcher) -> Iterator[bytes]:
+    yield from map(_source, type(matcher).__mro__[: type(matcher).__mro__.index(Matcher)])
+    yield repr((type(matcher).__qualname__, matcher.settings, matcher.precision)).encode()
+    yield from (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 class Bank:
-    """Sample i depends only on the seed and i. With `label`, all samples are of that class."""
+    """Sample i depends only on the seed and i. With `label`, all samples are of that class.
 
+    Making one lets `matcher` learn this model, or recall it from the cache.
+    """
+
+    @torch.no_grad()
     def __init__(
         self,
         generator: Generator,
-        extractor: Extractor,
-        precision: torch.dtype,
-        seed: int,
+        matcher: Matcher,
+        size: int = DEFAULT_SIZE,
+        seed: int = 0,
         label: int | None = None,
-        replayed: Callable[[Describe], Describe] = lambda work: work,
+        drafts: bool = True,
     ) -> None:
-        self._describe_batch = replayed(self._described)
-        self.generator, self.seed, self.label = generator, seed, label
-        self.device, self._batch = device_of(generator), batch_size(generator)
-        self._extract: Callable[[Tensor], Tensor] = partial(extractor.in_precision, precision)
-        self.describer = descriptors.Describer(precision).to(self.device)
-        digest = hashlib.sha256(repr((seed, label, precision, self.device.type, CHUNK)).encode())
-        for module in (generator, extractor, self.describer):
-            for part in fingerprint(module):
-                digest.update(part)
-        for code in (blur, colour, layout, subject, sampling, Bank):
-            digest.update(inspect.getsource(code).encode())
-        self._cache = ChunkCache(digest.hexdigest()[:32])
+        self.generator, self.matcher, self.seed, self.label = generator, matcher, seed, label
+        self.drafts, device = Drafts(generator, matcher), device_of(generator)
+        examples = min(max(size // 8, _FEWEST_EXAMPLES), MOST_EXAMPLES)
+
+        def learn() -> Chunk:
+            logger.info("Studying %d samples, once for this model.", examples)
+            return self.drafts.learn(generator.mapping.w(*self.inputs(examples, 3)), drafts)
+
+        options = repr((seed, label, examples, drafts, device.type, CHUNK)).encode()
+        key = _key([options, *fingerprint(generator), *_matching_code(matcher)])
+        self._study = ChunkCache(key)
+        # GPUs do not round alike from run to run, and points mean nothing beside another's axes.
+        # So the ranks share one state, and samples are kept under the state that described them.
+        (state,) = ranks.gathered(lambda name: self._study.get(name, learn), ["study"])
+        self._cache = ChunkCache(_key([key.encode(), *_bytes(state[k] for k in sorted(state))]))
+        self.drafts.load(state)
+        logger.info("Drafts: %s.", self.drafts.summary())
+        self.size = size
+        if self.drafts.block == IN_FULL:
+            cost = DEFAULT_SIZE * (sum(generator.synthesis.block_flop()) + _MATCHING_FLOP)
+            affordable = size * _FLOP_BUDGET.get(device.type, _FLOP_BUDGET["cpu"]) / cost
+            self.size = min(size, max(int(affordable) // CHUNK * CHUNK, MOST_EXAMPLES))
 
     def inputs(self, count: int, *stream: int) -> tuple[Tensor, Tensor]:
         """Latents and labels. Each `stream` of numbers gives other ones."""
@@ -112,84 +118,35 @@ class Bank:
             labels[:, self.label] = 1
         return z, labels
 
-    @cached_property
-    def _subject_reader(self) -> Chunk:
-        def of_batch(w: Tensor) -> Chunk:
-            pictures, features = subject.pictures_and_features(self.generator, w)
-            return {"features": features, "sketches": self._extract(pictures)}
+    @torch.no_grad()
+    def describe(self, w: Tensor) -> Samples:
+        """Of any ws. Nothing is kept."""
+        return _joined(w, map(self.drafts.describe, w.split(CHUNK)))
 
-        def fit() -> Chunk:
-            w = self.generator.mapping.w(*self.inputs(_READER_SAMPLES, 3))
-            return subject.fit_reader(**self._in_batches(of_batch, w))
-
-        reader = self._cache.get("subject-reader", fit)
-        return {name: values.to(self.device) for name, values in reader.items()}
-
-    def _in_batches(self, work: Describe, inputs: Tensor) -> Chunk:
-        while True:
-            try:
-                return _joined(map(work, inputs.split(self._batch)))
-            except torch.OutOfMemoryError:
-                if self._batch == 1:
-                    raise
-                self._batch //= 2
-
-    def _described(self, w: Tensor) -> Chunk:
-        pictures, features = subject.pictures_and_features(self.generator, w)
-        sketches = self._extract(pictures)
-        masks = subject.subject_masks(features, self._subject_reader)
-        found = self.describer(sketches)
-        found["colours"] = colour.colour_histogram(pictures)
-        found["layout"] = layout.subject_layout(masks)
-        maps = {"small ink": layout.small_ink(sketches), "subject": masks}
+    def _chunk(self, number: int) -> Chunk:
+        w = self.generator.mapping.w(*self.inputs(CHUNK, 0, number))
         # Rounded now, so that the run that fills the cache sees what later runs will.
-        rounded = {name: values.half() for name, values in found.items()}
-        return rounded | {name: (255 * values).round().byte() for name, values in maps.items()}
+        return {"w": w.cpu()} | {k: v.half() for k, v in self.drafts.describe(w).items()}
 
     @torch.no_grad()
-    def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
-        """Renders those ws and describes their pictures. `advance` hears of each batch."""
+    def samples(self, count: int | None = None) -> Samples:
+        """The first `count`, or all."""
+        count = count or self.size
+        numbers = range(-(-count // CHUNK))
+        cached = all(map(self._cache.has, numbers))
+        logger.info("Bank: %d samples%s.", count, ", from the cache" * cached)
+        chunks = ranks.gathered(lambda n: self._cache.get(n, partial(self._chunk, n)), numbers)
+        found, total, hidden = [], CHUNK * len(numbers), cached or ranks.rank() > 0
+        with progress_bar(desc="Bank", total=total, unit="sample", hidden=hidden) as bar:
+            for chunk in chunks:
+                found.append(chunk)
+                bar.update(CHUNK)
+        for cache in (self._study, self._cache):
+            cache.evict_others()
+        w = torch.cat([chunk["w"] for chunk in found])[:count]
+        return _joined(w.to(device_of(self.generator)), found)
 
-        def of_batch(part: Tensor) -> Chunk:
-            found = self._describe_batch(part)
-            advance(len(part))
-            return found
 
-        return {name: values.cpu() for name, values in self._in_batches(of_batch, w).items()}
-
-    def describe_sketches(self, sketches: Tensor) -> Chunk:
-        def of_batch(part: Tensor) -> Chunk:
-            return {**self.describer(part.to(self.device)), "small ink": layout.small_ink(part)}
-
-        return {name: values.cpu() for name, values in self._in_batches(of_batch, sketches).items()}
-
-    @torch.no_grad()
-    def samples(self, size: int) -> Samples:
-        numbers = range(-(-size // CHUNK))
-        inputs = [self.inputs(CHUNK, 0, number) for number in numbers]
-        ws = [self.generator.mapping.w(*pair) for pair in inputs]
-        missing = CHUNK * sum(not self._cache.has(number) for number in numbers)
-        self._announce(size, missing, ws[0])
-        hidden = not missing or ranks.rank() > 0
-        with progress_bar(desc="Bank", total=missing, unit="sample", hidden=hidden) as bar:
-            make = partial(self.describe, advance=lambda done: bar.update(done * ranks.count()))
-            chunks = ranks.gathered(lambda n: self._cache.get(n, partial(make, ws[n])), numbers)
-            found = {name: values[:size] for name, values in _joined(chunks).items()}
-        self._cache.evict_others()
-        return Samples(torch.cat(ws)[:size], torch.cat([c for _, c in inputs])[:size], found)
-
-    def _announce(self, size: int, missing: int, w: Tensor) -> None:
-        if not missing:
-            logger.info("Bank: %d samples, from the cache.", size)
-            return
-        batch = w[: self._batch]
-        self.describe(batch)  # The first call also builds and checks kernels.
-        start = time.perf_counter()
-        self.describe(batch)
-        each = (time.perf_counter() - start) / len(batch)
-        wait = tqdm.format_interval(each * missing / ranks.count())
-        more = tqdm.format_interval(each * MOST_ROUNDS * round_size(size))
-        logger.info(
-            "Bank: rendering %d samples, once for this model: about %s; a rare shape may add %s.",
-            *(missing, wait, more),
-        )
+def _joined(w: Tensor, chunks: Iterable[Chunk]) -> Samples:
+    columns = zip(*((chunk["points"], chunk["colours"]) for chunk in chunks), strict=True)
+    return Samples(w, *(torch.cat(column)[: len(w)].float() for column in columns))

@@ -11,6 +11,7 @@ from sketch_plugin.photos import decode_photo
 from sketch_plugin.pictures import to_signed
 
 _LEVELS = 5
+BINS = _LEVELS**3
 _THUMBNAIL_PX = 16
 
 

@@ -18,11 +18,6 @@ def _support(tops: Tensor, other_tops: Tensor) -> Tensor:
     return (tops.T @ other_tops - _AGREEMENT_FLOOR).clamp(min=0)
 
 
-def backing(candidates: Tensor, scores: Tensor) -> Tensor:
-    """[sketches]: how far the other sketches' `scores` agree with each one's candidate scores."""
-    return _support(_tops(candidates), _tops(scores)).fill_diagonal_(0).sum(1)
-
-
 def grouped(scores: Tensor) -> tuple[Tensor, Tensor]:
     """From each sketch's scores [samples, sketches] to how much of each sketch a
     group takes [groups, sketches], and the share of samples that each group should get.

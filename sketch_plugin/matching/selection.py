@@ -4,12 +4,12 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-# Grouping compares every pair, and this many say all that more would.
-_MOST_SKETCHES = 2048
+# This many say all that more would. Matching runs a network on each, several times.
+MOST_COMPARED, MOST_MATCHED = 2048, 256
 
 Sketches = TypeVar("Sketches", Tensor, list[Any])
 
 
-def spread_sample(sketches: Sketches) -> Sketches:
+def spread_sample(sketches: Sketches, most: int = MOST_COMPARED) -> Sketches:
     """All of them, or an evenly spaced few."""
-    return sketches[:: -(-len(sketches) // _MOST_SKETCHES)]
+    return sketches[:: max(-(-len(sketches) // most), 1)]

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.descriptors import Describer
+from sketch_plugin.matching.lines import boxed, ink_of, stroke_directions
 from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.metrics.chamfer import Chamfer
 from sketch_plugin.pictures import to_signed
@@ -52,12 +52,8 @@ class Closeness:
         return torch.stack([self.match(extracted), self.chamfer(extracted)], 1)
 
     def _edges(self, sketches: Tensor) -> Tensor:
-        described = self._describer(sketches)
-        return F.normalize(torch.cat([described[f"{v}/fine edges"] for v in ("drawn", "boxed")], 1))
-
-    @cached_property
-    def _describer(self) -> Describer:
-        return Describer(torch.float32).to(self.device)
+        ink = ink_of(sketches)
+        return F.normalize(torch.cat([stroke_directions(ink), stroke_directions(boxed(ink))], 1))
 
     @cached_property
     def _drawn_edges(self) -> Tensor:

@@ -11,26 +11,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sketch_plugin.matching.bank import Bank, default_size
-from sketch_plugin.matching.descriptors import MATCHER_NAME
-from sketch_plugin.matching.matcher import Matcher, both_ways
-from sketch_plugin.matching.selection import spread_sample
+from sketch_plugin.matching.bank import DEFAULT_SIZE
+from sketch_plugin.matching.target import Target
 from sketch_plugin.metrics.chamfer import nearest_share
 from sketch_plugin.metrics.closeness import Closeness
 from sketch_plugin.metrics.streams import Advance, Readings, in_chunks, read
-from sketch_plugin.sampling import batch_size, synthesise
+from sketch_plugin.sampling import batch_size, seeded_inputs, synthesise
 from sketch_plugin.training.run import Method, Run
 
 logger = logging.getLogger(__name__)
 
-Ranking = Callable[[Run, Bank, int], tuple[Tensor, Tensor]]
-"""Gives that many ws, and each one's distance from the nearest sketch."""
+# Chamfer distance needs every picture in full.
+_FLOP_BUDGET, _FEWEST_SAMPLES = {"cpu": 1e14, "cuda": 1.5e15}, 1024
+
+Ranking = Callable[[Run], tuple[Tensor, Tensor]]
+"""Gives many ws, and each one's distance from the nearest sketch."""
 
 
-def by_chamfer(run: Run, bank: Bank, count: int) -> tuple[Tensor, Tensor]:
+def by_chamfer(run: Run) -> tuple[Tensor, Tensor]:
     assert run.sketches is not None and run.extractor is not None
-    generator, closeness = bank.generator, Closeness(run.sketches, run.extractor, run.device)
-    ws = generator.mapping.w(*bank.inputs(count, 0))
+    generator, closeness = run.source_generator, Closeness(run.sketches, run.extractor, run.device)
+    budget = _FLOP_BUDGET.get(run.device.type, _FLOP_BUDGET["cpu"])
+    affordable = int(budget / sum(generator.synthesis.block_flop()))
+    count = run.config.sketch_bank or min(max(affordable, _FEWEST_SAMPLES), DEFAULT_SIZE)
+    ws = generator.mapping.w(*seeded_inputs(generator, count, run.config.seed))
 
     def distances(w: Tensor) -> Tensor:
         return closeness.chamfer(closeness.extract(synthesise(generator, w)))
@@ -42,12 +46,12 @@ def by_chamfer(run: Run, bank: Bank, count: int) -> tuple[Tensor, Tensor]:
     return ws, in_chunks("Samples", count, of_chunk)["chamfer"]
 
 
-def by_retrieval(run: Run, bank: Bank, count: int) -> tuple[Tensor, Tensor]:
-    assert run.sketches is not None
-    logger.info("The matcher (%s) stands in for the paper's retrieval network.", MATCHER_NAME)
-    samples, sketches = bank.samples(count), spread_sample(run.sketches)
-    matcher = Matcher(samples.index, *both_ways(bank.describe_sketches, sketches))
-    return samples.w, -matcher.project(samples.descriptions, matcher.each_sketch).amax(1)
+def by_retrieval(run: Run) -> tuple[Tensor, Tensor]:
+    name, matcher = run.config.sketch_matcher, run.new_matcher()
+    logger.info("The matcher (%s) stands in for the paper's retrieval network.", name)
+    samples = run.bank(matcher).samples()
+    target = Target(matcher, samples.points, run.drawings)
+    return samples.w, -target.nearest_sketch(samples.points)
 
 
 class MeanShift(Method):
@@ -58,13 +62,10 @@ class MeanShift(Method):
 
     @torch.no_grad()
     def prepare(self, folder: Path) -> None:
-        run, source = self.run, self.run.source_generator
-        assert run.extractor is not None
-        bank = Bank(source, run.extractor, run.precision, run.config.seed)
-        count = run.config.sketch_bank or default_size(source, run.device)
-        ws, distances = self.ranking(run, bank, count)
+        run = self.run
+        ws, distances = self.ranking(run)
         kept = nearest_share(distances).to(ws.device)
-        logger.info("Shifting to the mean of the nearest %d of %d samples.", len(kept), count)
+        logger.info("Shifting to the mean of the nearest %d of %d samples.", len(kept), len(ws))
         shifted = run.source.shifted(ws[kept].mean(0) - ws.mean(0))
         self.generator.load_state_dict(shifted.generator().state_dict())
 

@@ -4,51 +4,29 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
-from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.bank import CHUNK, Bank, Samples
-from sketch_plugin.matching.cache import Chunk
-from sketch_plugin.matching.index import Index
-from sketch_plugin.sampling import device_of
-from sketch_plugin.training.config import TrainConfig
+from sketch_plugin.matching.bank import Bank, Samples
+from sketch_plugin.matching.protocol import Matcher
+from sketch_plugin.progress import checked_by
 from torch_utils_ext.networks import Generator
-from torch_utils_ext.ops import FusedOps, fastest_dtype
 
 logger = logging.getLogger(__name__)
 
-EDGES_IN_PLACE = "drawn/fine edges"
+# Its matcher learns from a few dozen samples, in seconds.
+_FIRST_SIZE = 512
 
 
-@dataclass(frozen=True)
-class Searchable:
-    """All that a search needs, so that the far larger descriptions can go."""
-
-    w: Tensor
-    index: Index
-    points: Tensor
-    """[N, D]: times a direction of the index, they give every sample's score."""
-    edges: Tensor
-    """[N, E]: which way each sample's lines run, and where in the frame."""
-
-    @classmethod
-    def of(cls, samples: Samples) -> "Searchable":
-        index, described = samples.index, samples.descriptions
-        points = index.project(described, torch.eye(index.samples.shape[1]))
-        return cls(samples.w, index, points, described[EDGES_IN_PLACE].float())
+class Searchable(NamedTuple):
+    matcher: Matcher
+    samples: Samples
 
 
-class GrowingBank(Bank):
-    """The very bank that training uses by default, so each finds the other's in the cache."""
+class GrowingBank:
+    """It ends as the very bank that training uses, so each finds the other's in the cache."""
 
-    def __init__(self, generator: Generator, extractor: Extractor, size: int) -> None:
-        device = device_of(generator)
-        precision = FusedOps(fastest_dtype(device)).dtype(device, use_fp16=False)
-        super().__init__(generator, extractor, precision, TrainConfig.seed)
-        self.size = size
+    def __init__(self, generator: Generator, matcher: Callable[[], Matcher], size: int) -> None:
+        self.generator, self._matcher, self.size = generator, matcher, size
         self.so_far: Searchable | None = None
         self.error: str | None = None
         self.ended = threading.Event()
@@ -57,7 +35,7 @@ class GrowingBank(Bank):
 
     @property
     def ready(self) -> int:
-        return 0 if self.so_far is None else len(self.so_far.w)
+        return 0 if self.so_far is None else len(self.so_far.samples.w)
 
     def start(self) -> None:
         self._thread.start()
@@ -66,20 +44,17 @@ class GrowingBank(Bank):
         self._stopping = True
         self._thread.join()
 
-    def describe(self, w: Tensor, advance: Callable[[int], object] = int) -> Chunk:
-        def advance_or_stop(count: int) -> None:
-            if self._stopping:
-                raise CancelledError
-            advance(count)
-
-        return super().describe(w, advance_or_stop)
+    def _stop_if_asked(self) -> None:
+        if self._stopping:
+            raise CancelledError
 
     def _grow(self) -> None:
-        count = 0
         try:
-            while count < self.size and not self._stopping:
-                count = min(max(2 * count, CHUNK), self.size)
-                self.so_far = Searchable.of(self.samples(count))
+            with checked_by(self._stop_if_asked):
+                for size in sorted({min(_FIRST_SIZE, self.size), self.size}):
+                    bank = Bank(self.generator, self._matcher(), size)
+                    self.so_far = Searchable(bank.matcher, bank.samples())
+            self.size = bank.size
         except CancelledError:
             pass
         except Exception as error:  # Else the page would wait for ever.

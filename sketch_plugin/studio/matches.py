@@ -7,11 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.matcher import POOR_LIKENESS, Matcher, both_ways
+from sketch_plugin.matching.target import typical_likeness
 from sketch_plugin.sampling import batch_size, synthesise
-from sketch_plugin.sketches import render
 from sketch_plugin.studio.encoding import preview_url, shadow_url
-from sketch_plugin.studio.growing_bank import EDGES_IN_PLACE, GrowingBank, Searchable
+from sketch_plugin.studio.growing_bank import GrowingBank
 from sketch_plugin.studio.strokes import Sketch, to_drawing
 
 _SHOWN, _KEPT = 16, 512
@@ -34,28 +33,20 @@ class Finder:
 
     def find(self, sketch: Sketch) -> Matches:
         """A blank sketch gets samples as they come."""
-        samples = self._bank.so_far
-        if samples is None:
+        if self._bank.so_far is None:
             return Matches()
+        matcher, samples = self._bank.so_far
         if not sketch:
-            return Matches(*self._show(samples, list(range(_SHOWN))))
-        size = self._bank.generator.img_resolution
-        pixels = render([to_drawing(sketch)], size, self._extractor.stroke_width_px(size))
-        drawn, flipped = both_ways(self._bank.describe_sketches, torch.from_numpy(pixels)[:, None])
-        matcher = Matcher(samples.index, drawn, flipped)
-        poor = bool(matcher.likeness < POOR_LIKENESS)
-        if poor and samples.index.edges_name != EDGES_IN_PLACE:
-            # Most likely it is unfinished, and the matcher has stretched the part to a whole.
-            scores = samples.edges @ drawn[EDGES_IN_PLACE][0]
-        else:
-            scores = samples.points @ matcher.each_sketch[0]
-        best = scores.topk(_SHOWN).indices.tolist()
-        return Matches(*self._show(samples, best), poor, mirrored=bool(matcher.turned))
+            return Matches(*self._show(samples.w, list(range(_SHOWN))))
+        query = matcher.query([to_drawing(sketch)])
+        best = (samples.points @ query.directions[0]).topk(_SHOWN).indices
+        poor = bool(typical_likeness(query.likeness(samples.points[best])) < 0)
+        return Matches(*self._show(samples.w, best.tolist()), poor, bool(query.mirrored))
 
-    def _show(self, samples: Searchable, numbers: list[int]) -> tuple[list[str], str]:
+    def _show(self, w: Tensor, numbers: list[int]) -> tuple[list[str], str]:
         rendered, generator = self._rendered, self._bank.generator
         if missing := [number for number in numbers if number not in rendered]:
-            batches = samples.w[missing].split(batch_size(generator))
+            batches = w[missing].split(batch_size(generator))
             pictures = torch.cat([synthesise(generator, w) for w in batches])
             # Traced at one size: a small model's own outlines would be blocks on the canvas.
             resized = F.interpolate(pictures, _OUTLINE_PX, mode="bicubic", antialias=True)

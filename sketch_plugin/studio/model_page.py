@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +12,9 @@ from fastapi import APIRouter, Body, FastAPI, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from sketch_plugin.matching.bank import default_size
-from sketch_plugin.models import ready_generator, require_grey_or_rgb
+from sketch_plugin.matching.bank import DEFAULT_SIZE
+from sketch_plugin.matching.protocol import choose_matcher
+from sketch_plugin.models import ready_generator, require_grey_or_rgb, safe_precision
 from sketch_plugin.plugins import load_plugins
 from sketch_plugin.sampling import device_of
 from sketch_plugin.studio.comparison import EDITS, Comparer, Share, View
@@ -44,7 +46,10 @@ def model_page(
         given.get("sketch_extractor", TrainConfig.sketch_extractor), plugins.hook
     )
     extractor.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    bank = GrowingBank(generator, extractor, sketch_bank or default_size(generator, device))
+    matcher = partial(
+        choose_matcher(TrainConfig.sketch_matcher, plugins.hook), device, safe_precision(device)
+    )
+    bank = GrowingBank(generator, matcher, sketch_bank or DEFAULT_SIZE)
     finder, comparer = Finder(bank, extractor), Comparer(generator)
     tunings, started = Tunings([*flags, "--freeze-synthesis"], bank.ended), time.time()
 

@@ -11,7 +11,8 @@ _ADVERSARIAL = (
     *("sketch_image_reg", "sketch_weight_reg", "sketch_lr", "sketch_mixing", "sketch_path_length"),
     "sketch_d_scratch",
 )
-_FAST_ONLY = ("sketch_strength", "sketch_colour", "sketch_class", "sketch_bank")
+_STEERING = ("sketch_strength", "sketch_colour", "sketch_class")
+_FAST_ONLY = (*_STEERING, "sketch_bank", "sketch_matcher", "sketch_drafts")
 _IDLE_IN_FAST = ("batch", "mirror", "workers", "snap")
 _REFINEMENT_KIMG = 4
 SHIFT_METHODS = ("chamfer-shift", "retrieval-shift")
@@ -39,7 +40,7 @@ def method_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("sketch_w_shift") and method != "paper":
         raise UserError("--sketch-w-shift is a variant of --sketch-method paper: give that too")
     if method in SHIFT_METHODS:
-        unused = (*_ADVERSARIAL, *_IDLE_IN_FAST, "sketch_steps", *_FAST_ONLY[:-1])
+        unused = (*_ADVERSARIAL, *_IDLE_IN_FAST, "sketch_steps", *_STEERING)
         if idle := _flags(unused, given) or ("" if frozen else "--freeze-synthesis=0"):
             raise UserError(f"{idle}: --sketch-method {method} trains nothing, and cannot use this")
         return {"reason": reason, "sketch_steps": 1}
@@ -54,6 +55,6 @@ def method_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
             )
         reason += f"; then refined with the paper's loss, because of {adversarial}"
         return {"reason": reason, "refine": True, "kimg": _REFINEMENT_KIMG}
-    if idle := _flags(_IDLE_IN_FAST, given):
+    if idle := _flags((*_IDLE_IN_FAST, "sketch_extractor"), given):
         reason += f"; no effect without refinement: {idle}"
     return {"reason": reason, "sketch_steps": FIT_STEPS}

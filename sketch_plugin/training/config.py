@@ -71,10 +71,11 @@ class TrainConfig:
         None, click.IntRange(0), "INT", "Tune this class of a conditional model, not all"
     )
     sketch_bank: int | None = _option(
-        None,
-        click.IntRange(256, 262144),
-        "INT",
-        "Samples to render and match; 1024 to 16384 by the model's cost if unset",
+        None, click.IntRange(256, 262144), "INT", "Samples to match; 16384 if unset"
+    )
+    sketch_matcher: str = _option("dinov2", str, "NAME", "What compares sketches with samples")
+    sketch_drafts: bool = _option(
+        True, bool, "BOOL", "Match samples by the generator's early features, where they suffice"
     )
     sketch_image_reg: float = _option(0.7, _WEIGHT, "FLOAT", "Weight of the photo discriminator")
     sketch_weight_reg: float = _option(

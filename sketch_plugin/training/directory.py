@@ -18,10 +18,13 @@ from torch import Tensor
 from sketch_plugin.errors import UserError, blaming, is_out_of_memory
 from sketch_plugin.files import atomic_writer, partial_path, remove_partials, write_atomically
 from sketch_plugin.images import opened_image
+from sketch_plugin.matching.selection import MOST_MATCHED, spread_sample
+from sketch_plugin.sketches import Drawing
 from sketch_plugin.training.config import TrainConfig
 from torch_utils_ext.pickles import PickleError, Snapshot
 
 STATE_VERSION = 1
+_TRACED_PX = 512
 
 
 @dataclass
@@ -45,6 +48,7 @@ class RunDirectory:
         self.lock = path / ".lock"
         self._state = path / "training-state.pt"
         self._sketches = path / "sketches"
+        self._strokes = path / "strokes.npz"
         self._statistics = path / "stats.jsonl"
 
     @classmethod
@@ -90,6 +94,25 @@ class RunDirectory:
             with blaming(path), opened_image(path.read_bytes()) as image:
                 sketches.append(np.asarray(image))
         return torch.from_numpy(np.stack(sketches))[:, None]
+
+    def save_drawings(self, drawings: Sequence[Drawing]) -> None:
+        """A small model's `sketches/` are too coarse to match by."""
+        segments = [drawing.segments for drawing in drawings]
+        np.savez(self._strokes, *segments, names=[drawing.name for drawing in drawings])
+
+    def load_drawings(self) -> list[Drawing]:
+        if not self._strokes.exists():  # The first release kept the pictures alone.
+            paths = spread_sample(sorted(self._sketches.glob("[0-9]*.png")), MOST_MATCHED)
+            return [_traced(path) for path in paths]
+        try:
+            with np.load(self._strokes) as arrays:
+                return [
+                    Drawing(str(name), arrays[f"arr_{n}"]) for n, name in enumerate(arrays["names"])
+                ]
+        except Exception as error:  # Damaged bytes can raise nearly anything.
+            raise UserError(
+                f"{self._strokes}: is damaged; delete it, and continue again"
+            ) from error
 
     def save_state(self, state: State) -> None:
         contents = {**vars(state), "version": STATE_VERSION, "config": asdict(state.config)}
@@ -143,6 +166,15 @@ class RunDirectory:
                 file.write(json.dumps(line) + "\n")
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._statistics)) from error
+
+
+def _traced(path: Path) -> Drawing:
+    from sketch_plugin.sketches.centre_lines import centre_lines  # Slow to import.
+
+    with blaming(path), opened_image(path.read_bytes()) as image:
+        ink = np.asarray(image.resize((_TRACED_PX, _TRACED_PX), Image.Resampling.BICUBIC)) < 128
+    segments = centre_lines(ink) / _TRACED_PX if ink.any() else np.full((1, 2, 2), 0.5)
+    return Drawing(path.stem.partition("-")[2], segments.astype(np.float32))
 
 
 def _holds(path: Path, snapshot: Snapshot) -> bool:

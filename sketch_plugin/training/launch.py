@@ -17,6 +17,7 @@ from sketch_plugin import ranks
 from sketch_plugin.devices import own_randomness
 from sketch_plugin.errors import UserError, reported_plainly
 from sketch_plugin.files import atomic_writer
+from sketch_plugin.matching.selection import MOST_MATCHED, spread_sample
 from sketch_plugin.models import blamed_on, read_model
 from sketch_plugin.sketches import Drawing, render
 from sketch_plugin.training.choice import SHIFT_METHODS
@@ -32,7 +33,7 @@ from sketch_plugin.training.preparation import (
     choose_extractor,
     find_metrics,
     make_method,
-    sized_defaults,
+    recorded_defaults,
 )
 from sketch_plugin.training.run import Method, Metric, Run
 from sketch_plugin.training.runner import Diverged, Runner, follow
@@ -61,8 +62,9 @@ def start(
         else:
             pixels = render(drawings, size, extractor.stroke_width_px(size))
             sketches = torch.from_numpy(pixels)[:, None]
-            config = make_config(given, {**sized_defaults(config, generator), **defaults}, plugins)
-        run = assemble(config, plugins.hook, source, generator, sketches, extractor)
+            config = make_config(given, {**recorded_defaults(config), **defaults}, plugins)
+        matched = spread_sample(list(drawings), MOST_MATCHED)
+        run = assemble(config, plugins.hook, source, generator, sketches, extractor, matched)
         adjustable = config.is_adversarial and "batch" not in given and ranks.count() == 1
         if run.device.type == "cuda" and adjustable:
             with _torch_settings(run):
@@ -80,6 +82,7 @@ def start(
     def fill(directory: RunDirectory) -> None:
         if sketches is not None:
             directory.save_sketches(sketches, [drawing.name for drawing in drawings])
+            directory.save_drawings(matched)
         with atomic_writer(directory.source) as file:
             source.write(file)
         directory.save_options(config)
@@ -115,13 +118,16 @@ def _continue(
             f"{directory.path}: has already run {state.step} steps; "
             "to go on, give a larger --sketch-steps or --kimg"
         )
-    sketches = extractor = None
+    sketches, extractor, drawings = None, None, []
     if config.sketch_data is not None:
         sketches = directory.load_sketches(state.sketch_count)
+        drawings = directory.load_drawings()
         extractor = choose_extractor(config.sketch_extractor, plugins.hook)
     source = read_model(directory.source)
     with blamed_on(directory.source):
-        run = assemble(config, plugins.hook, source, source.generator(), sketches, extractor)
+        run = assemble(
+            config, plugins.hook, source, source.generator(), sketches, extractor, drawings
+        )
         method, metrics = make_method(run), find_metrics(run)
     if config.dry_run:
         _print_dry_run(config)
@@ -201,7 +207,7 @@ def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
     config, generator = run.config, run.source_generator
     photos = f"{len(run.photos)} from {config.data}" if run.photos else "made by the source model"
     precision = str(run.ops.dtype(run.device, use_fp16=True)).removeprefix("torch.")
-    adversarial = config.is_adversarial
+    adversarial, fast = config.is_adversarial, config.sketch_method == "fast"
     shifts = config.sketch_w_shift or config.sketch_method in SHIFT_METHODS
     trained = "the mapping network" if config.freeze_synthesis else "the whole generator"
     lines = {
@@ -209,7 +215,10 @@ def _introduce(run: Run, directory: RunDirectory, step: int) -> None:
         "Trains": "one shift of w" if shifts else trained,
         "Model": f"{config.resume or 'new'}, {generator.img_resolution} px",
         "Sketches": run.sketches is not None and f"{len(run.sketches)} from {config.sketch_data}",
-        "Extractor": run.sketches is not None and config.sketch_extractor,
+        "Extractor": run.sketches is not None
+        and (adversarial or not fast)
+        and config.sketch_extractor,
+        "Matcher": fast and config.sketch_matcher,
         "Photos": adversarial and config.sketch_image_reg and photos,
         "Length": f"{config.total_steps} steps"
         + (f" of batch {config.batch}" if adversarial else "")

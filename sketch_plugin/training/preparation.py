@@ -1,6 +1,6 @@
 """Reads and checks all that a run needs. Nothing here is slow, and nothing is written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from sketch_plugin import ranks
 from sketch_plugin.devices import best_device
 from sketch_plugin.errors import UserError
 from sketch_plugin.extractors import Extractor, load_extractor
-from sketch_plugin.matching.bank import default_size
+from sketch_plugin.matching.bank import DEFAULT_SIZE
 from sketch_plugin.models import require_grey_or_rgb
 from sketch_plugin.photos import PhotoSet
+from sketch_plugin.sketches import Drawing
 from sketch_plugin.training.augmentation import photo_transforms
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.photo_training import photo_method
@@ -31,13 +32,9 @@ def choose_extractor(choice: str, hook: pluggy.HookRelay) -> Extractor:
     return load_extractor(choice, [spec for specs in hook.sketchgan_extractors() for spec in specs])
 
 
-def sized_defaults(config: TrainConfig, generator: Generator) -> dict[str, Any]:
-    """The defaults that depend on the model's size. Recorded, so that a rerun can repeat them."""
-    return (
-        {"sketch_bank": default_size(generator, best_device())}
-        if config.sketch_method == "fast"
-        else {}
-    )
+def recorded_defaults(config: TrainConfig) -> dict[str, Any]:
+    """Those that a later release may change. Recorded, so that a rerun can repeat them."""
+    return {"sketch_bank": DEFAULT_SIZE} if config.sketch_method == "fast" else {}
 
 
 def assemble(
@@ -47,6 +44,7 @@ def assemble(
     generator: Generator,
     sketches: Tensor | None,
     extractor: Extractor | None,
+    drawings: Sequence[Drawing],
 ) -> Run:
     """`generator` is the source's."""
     if config.cond not in (None, generator.c_dim > 0):
@@ -80,6 +78,7 @@ def assemble(
         sketches=sketches,
         extractor=extractor,
         recorder=Recorder(device),
+        drawings=drawings,
     )
 
 

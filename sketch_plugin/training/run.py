@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +14,11 @@ from torch import Tensor
 from sketch_plugin import ranks
 from sketch_plugin.devices import seed_globally
 from sketch_plugin.extractors import Extractor
+from sketch_plugin.matching.bank import DEFAULT_SIZE, Bank
+from sketch_plugin.matching.protocol import Matcher, choose_matcher
 from sketch_plugin.photos import PhotoSet
 from sketch_plugin.sampling import derived_seed
+from sketch_plugin.sketches import Drawing
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.statistics import Relay
 from torch_utils_ext.graphs import Recorder, Replayed
@@ -53,6 +56,8 @@ class Run:
     """uint8 [N, 1, S, S] on the CPU: dark strokes on white."""
     extractor: Extractor | None
     recorder: Recorder
+    drawings: Sequence[Drawing] = ()
+    """The sketches as strokes, of which `sketches` are pictures. Of thousands, a few hundred."""
 
     @property
     def training_set_kwargs(self) -> dict[str, Any] | None:
@@ -93,6 +98,15 @@ class Run:
             if ours and self.config.sketch_graphs
             else work
         )
+
+    def new_matcher(self) -> Matcher:
+        return choose_matcher(self.config.sketch_matcher, self.hook)(self.device, self.precision)
+
+    def bank(self, matcher: Matcher) -> Bank:
+        """The source's, from the cache or made now."""
+        config = self.config
+        options = config.sketch_bank or DEFAULT_SIZE, config.seed, config.sketch_class
+        return Bank(self.source_generator, matcher, *options, config.sketch_drafts)
 
     def new_generator(self) -> Generator:
         return use_ops(self.source.generator().to(self.device), self.ops)
@@ -135,8 +149,14 @@ class Method(ABC):
     state_replaces_preparation = False
     """Whether a saved state holds all that `prepare` makes, so that continuing can skip it."""
 
+    counts_images = True
+    """Whether its steps go through images, so that the log should speak of kimg and losses."""
+
     def prepare(self, folder: Path) -> None:  # noqa: B027  # optional
         """Slow work before the steps, also of a continued run. `folder` is the run's directory."""
+
+    def finish(self, tuned: Generator, folder: Path) -> None:  # noqa: B027  # optional
+        """Last words on the final generator, once it is saved."""
 
     def for_snapshot(self) -> Generator:
         """For a method whose `generator` lacks something while it trains."""

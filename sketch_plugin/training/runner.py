@@ -103,10 +103,12 @@ class Runner:
                 elif self.step < total:
                     raise KeyboardInterrupt
         final = self.directory.final
+        self.method.finish(self.method.for_snapshot(), self.directory.path)
+        logger.info("Look at %s", self.previews.save_comparison())
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", str(config.sketch_class or 0)] if self.method.generator.c_dim else []
         use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
-        logger.info("Wrote %s\nTo see it:", final)
+        logger.info("Wrote %s\nFor more pictures:", final)
         logger.info("  %s", command_line("sketchgan", "generate", *use))
         return final
 
@@ -165,7 +167,8 @@ class Runner:
         summary = run.statistics.collect()
         self.directory.append_statistics({**summary, "timestamp": time.time()})
         losses = {name: entry["mean"] for name, entry in summary.items() if name.endswith("/loss")}
-        logger.info(
+        logger.log(
+            logging.INFO if self.method.counts_images else logging.DEBUG,
             "tick %-4d kimg %-8.1f time %-8s sec/kimg %-7.2f %s",
             *(tick, kimg, tqdm.format_interval(now - self._started), sec_per_kimg),
             " ".join(f"{name} {mean:.3f}" for name, mean in losses.items()),

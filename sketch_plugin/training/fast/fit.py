@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sketch_plugin.adam import Adam, one_cycle
 from sketch_plugin.training.fast.surrogate import Surrogate
-from sketch_plugin.training.run import Replayer
+from sketch_plugin.training.run import Run
 from torch_utils_ext.networks import Dense, Mapping
 
 _BATCH = 256
@@ -36,17 +36,10 @@ class Fit:
     - An anchor to the source's w for the same z, which keeps what the sketches say nothing of.
     """
 
-    def __init__(
-        self,
-        mapping: Mapping,
-        source: Mapping,
-        chosen: Chosen,
-        steps: int,
-        one_class: bool,
-        replayed: Replayer,
-    ) -> None:
-        self.mapping, self.source, self.chosen = mapping, source, chosen
-        self.one_class = one_class
+    def __init__(self, run: Run, mapping: Mapping, chosen: Chosen, steps: int) -> None:
+        self.mapping, self.source, self.chosen = mapping, run.source_generator.mapping, chosen
+        self.one_class = run.config.sketch_class is not None
+        self._low_precision = run.precision == torch.bfloat16
         self.balance = chosen.surrogate.balance(_SCORE_WEIGHT)
         self.targets = self._place(chosen.w, chosen.labels)
         self.mean = chosen.w.mean(0)
@@ -58,7 +51,7 @@ class Fit:
         # The label embedding stays: stored at another scale, it would need a rate of its own.
         layers = [layer for name, layer in mapping.named_children() if name != "embed"]
         self.adam = Adam(nn.ModuleList(layers).requires_grad_(True).parameters(), (0.9, 0.99))
-        self._replayed = replayed(self._step)
+        self._replayed = run.replayed(self._step)
         size = (mapping.w_dim / _REFERENCE_WIDTH) ** 0.5 * max(len(layers) / _REFERENCE_DEPTH, 1)
         peak_lr = _PEAK_LR / size / cast(Dense, layers[0]).bias_gain
         self._rates = peak_lr * one_cycle(steps, self.mean.device)
@@ -78,7 +71,7 @@ class Fit:
             torch.randn(_BATCH, self.mapping.z_dim, device=device),
             self.chosen.labels[rows[0]],
         )
-        w = self.mapping.w(z, labels)
+        w = self._w(self.mapping, z, labels)
         loss = _energy_distance(self._place(w, labels), self.targets[rows[1]])
         loss = loss + _MOMENT_WEIGHT * self._moment_error(w)
         loss = loss + _ANCHOR_WEIGHT * self._distance_from_source(w, z, labels)
@@ -86,14 +79,23 @@ class Fit:
             shift = torch.randint(1, self.mapping.c_dim, [_BATCH], device=device)
             classes = (labels.argmax(1) + shift) % self.mapping.c_dim
             others = F.one_hot(classes, self.mapping.c_dim).float()
-            moved = self._distance_from_source(self.mapping.w(z, others), z, others)
+            moved = self._distance_from_source(self._w(self.mapping, z, others), z, others)
             loss = loss + _OTHER_CLASSES_WEIGHT * moved
         loss.backward()
         self.adam.step(lr)
         return loss.detach()
 
+    def _w(self, mapping: Mapping, z: Tensor, labels: Tensor) -> Tensor:
+        # With no cache of the rounded weights, which a replayed step would never refresh.
+        with torch.autocast(
+            z.device.type, torch.bfloat16, self._low_precision, cache_enabled=False
+        ):
+            return mapping.w(z, labels).float()
+
     def _distance_from_source(self, w: Tensor, z: Tensor, labels: Tensor) -> Tensor:
-        return ((w - self.source.w(z, labels)) / self.chosen.surrogate.spread).square().mean()
+        return (
+            ((w - self._w(self.source, z, labels)) / self.chosen.surrogate.spread).square().mean()
+        )
 
     def _moment_error(self, w: Tensor) -> Tensor:
         # The product of two halves' errors: one batch's squared error would also reward shrinking.

@@ -1,29 +1,32 @@
 """The fast method as the runner drives it, alone or followed by the paper's loss."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from sketch_plugin import ranks
-from sketch_plugin.matching.bank import Bank
+from sketch_plugin.matching.bank import Bank, Samples
 from sketch_plugin.matching.colour import reference_colours
-from sketch_plugin.matching.descriptors import MATCHER_NAME
-from sketch_plugin.matching.matcher import Matcher, both_ways
-from sketch_plugin.matching.selection import spread_sample
+from sketch_plugin.matching.target import Target
 from sketch_plugin.models import require_class
 from sketch_plugin.progress import progress_bar
 from sketch_plugin.training.config import FIT_STEPS
-from sketch_plugin.training.fast.report import report_matches
+from sketch_plugin.training.fast.fit import Fit
+from sketch_plugin.training.fast.report import report_matches, report_verdict
 from sketch_plugin.training.fast.search import Search
 from sketch_plugin.training.paper import paper_method
 from sketch_plugin.training.run import Method, Run
+from torch_utils_ext.networks import Generator
 
 logger = logging.getLogger(__name__)
 
 
 class Fast(Method):
+    counts_images = False
+
     def __init__(self, run: Run, steps: int) -> None:
         config, source = run.config, run.source_generator
         require_class(source, config.resume, config.sketch_class, "--sketch-class")
@@ -31,32 +34,29 @@ class Fast(Method):
         self.colours: Tensor | None = None
         if config.sketch_colour is not None:
             self.colours = reference_colours(Path(config.sketch_colour))
-        self.generator = run.trainee()
+        self.matcher, self.generator = run.new_matcher(), run.trainee()
+
+    @cached_property
+    def _matched(self) -> tuple[Bank, Samples, Target]:
+        bank = self.run.bank(self.matcher)
+        samples = bank.samples()
+        return bank, samples, Target(self.matcher, samples.points, self.run.drawings)
 
     def prepare(self, folder: Path) -> None:
         run, config = self.run, self.run.config
-        assert run.sketches is not None and run.extractor is not None
         terms = [name for terms in run.hook.sketchgan_loss_terms(run=run) for name in terms]
         if terms and not config.refine:
             logger.warning("No effect without refinement (add --kimg): %s", ", ".join(terms))
-        source, label = run.source_generator, config.sketch_class
-        bank = Bank(
-            source,
-            run.extractor,
-            run.precision,
-            config.seed,
-            label,
-            lambda work: run.replayed(work, run.extractor),
+        bank, samples, target = self._matched
+        report_matches(bank, samples, target, folder)
+        chosen = Search(bank, samples, target, self.colours).run(
+            config.sketch_strength, run.replayed
         )
-        assert config.sketch_bank is not None
-        samples = bank.samples(config.sketch_bank)
-        sketches = spread_sample(run.sketches)
-        logger.info("Matching %d sketches by %s.", len(sketches), MATCHER_NAME)
-        matcher = Matcher(samples.index, *both_ways(bank.describe_sketches, sketches))
-        report_matches(bank, samples, matcher, sketches, folder)
-        search = Search(bank, samples, matcher, config.sketch_strength, self.colours, run.replayed)
-        mapping = self.generator.mapping
-        self.fit = search.fit(mapping, search.run(mapping), self.steps)
+        self.fit = Fit(run, self.generator.mapping, chosen, self.steps)
+
+    def finish(self, tuned: Generator, folder: Path) -> None:
+        bank, _, target = self._matched
+        report_verdict(bank, target, tuned.mapping, self.run.config.sketch_matcher, folder)
 
     def step(self, index: int) -> None:
         self.run.statistics.report("Loss/G/loss", self.fit.step(index))
@@ -89,6 +89,10 @@ class Refined(Method):
 
     def step(self, index: int) -> None:
         self.paper.step(index)
+
+    def finish(self, tuned: Generator, folder: Path) -> None:
+        with ranks.alone():  # A continued run has no bank yet, and the other ranks have ended.
+            self.fast.finish(tuned, folder)
 
     def state_dict(self) -> dict[str, Any]:
         return self.paper.state_dict()

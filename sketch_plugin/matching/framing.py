@@ -1,0 +1,88 @@
+"""Moves a drawing into the frame of a model's pictures, as far as that model has one frame.
+
+All of it is learnt from doodles. Where a model's subjects vary in place, size or facing, nothing
+about a doodle gives away how it was moved, and so a drawing is left as it was.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sketch_plugin.matching.cache import Chunk
+from sketch_plugin.matching.linear import principal_axes, ridge
+from sketch_plugin.matching.lines import bounding_box, boxed, stroke_directions
+
+_RARE = 0.04
+# A fit gives cautious answers, and people slip further than doodles do.
+_UNDONE = 1.6
+_FACING_AXES, _WARP_PENALTY = 24, 0.2
+
+
+def _lopsidedness(ink: Tensor) -> Tensor:
+    ink = boxed(ink)
+    return stroke_directions(ink) - stroke_directions(ink.flip(3))
+
+
+def _signs(ink: Tensor, tokens: Tensor) -> Tensor:
+    """What tells how a drawing lies. `tokens` [N, P, C] are centred."""
+    return torch.cat([tokens.flatten(1) / 6, 1.5 * stroke_directions(ink)], 1)
+
+
+def learn_framing(ink: Tensor, tokens: Tensor, warps: Tensor, penalty: float) -> Chunk:
+    centres, sizes = bounding_box(ink)
+    # As they lay before the warp: a slip of the hand is not variety of the model's.
+    centres = (centres - 0.5 - warps[:, 2:]) / warps[:, :2].exp() + 0.5
+    spans = (sizes / warps[:, :2].exp()).amax(1, keepdim=True)
+    usual = torch.cat([centres, spans], 1).quantile(torch.tensor([_RARE, 1 - _RARE]), dim=0)
+    # A doodle may leave out its subject's rim, so no size is too large that fits the frame.
+    usual[1, 2] = 1
+    signs, lopsidedness = _signs(ink, tokens), _lopsidedness(ink)
+    to_facing = _facing_reader(lopsidedness, penalty)
+    return {
+        "usual boxes": usual,
+        "signs mean": signs.mean(0),
+        "to warp": ridge(signs - signs.mean(0), warps, _WARP_PENALTY),
+        "to facing": to_facing,
+        # A model may favour one side and still have the other.
+        "most backward": (lopsidedness @ to_facing).quantile(_RARE),
+    }
+
+
+def _facing_reader(lopsidedness: Tensor, penalty: float) -> Tensor:
+    """Gives about 1 for a doodle that cannot be a mirror image, and 0 where either way occurs."""
+    axes, _ = principal_axes(lopsidedness, _FACING_AXES)
+    first, second = (
+        (lopsidedness @ axes).view(2, 2, -1, axes.shape[1]).transpose(0, 1).flatten(1, 2)
+    )
+    reader = ridge(first, torch.ones(len(first), 1), penalty)
+    # Scaled by how it does on other pictures' doodles, which leaves nothing of a chance fit.
+    said = second @ reader
+    return axes @ reader * (said.mean() / (said.square().mean() + 0.05)).clamp(min=0)
+
+
+def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> list[np.ndarray]:
+    """No further than to the nearest place and size that the model's subjects have."""
+    centres, sizes = bounding_box(ink)
+    boxes = torch.cat([centres, sizes.amax(1, keepdim=True)], 1)
+    pairs = zip(drawings, boxes.numpy(), boxes.clamp(*state["usual boxes"]).numpy(), strict=True)
+    return [(segments - old[:2]) * (new[2] / old[2]) + new[:2] for segments, old, new in pairs]
+
+
+def faces_wrong_way(state: Chunk, ink: Tensor, sureness: float) -> Tensor:
+    """[N]: whether the model has such a thing only the other way round."""
+    return (_lopsidedness(ink) @ state["to facing"])[:, 0] < min(-sureness, state["most backward"])
+
+
+def turned(segments: np.ndarray) -> np.ndarray:
+    """Mirrored where it stands."""
+    across = segments[..., 0]
+    return segments * [-1, 1] + [across.min() + across.max(), 0]
+
+
+def unwarped(
+    state: Chunk, drawings: list[np.ndarray], ink: Tensor, tokens: Tensor
+) -> list[np.ndarray]:
+    """With the slips of place and proportion undone that a doodle like it would have."""
+    warps = ((_signs(ink, tokens) - state["signs mean"]) @ state["to warp"]).numpy() * _UNDONE
+    pairs = zip(drawings, warps, strict=True)
+    return [(segments - 0.5 - warp[2:]) / np.exp(warp[:2]) + 0.5 for segments, warp in pairs]
