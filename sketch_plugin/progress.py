@@ -25,9 +25,14 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _check.reset(token)
 
 
+def allow_stop() -> None:
+    """For slow work that shows no bar."""
+    _check.get()()
+
+
 class _Bar(tqdm):  # type: ignore[type-arg]  # generic only in its stubs
-    def update(self, n: float | None = 1) -> bool | None:
-        _check.get()()
+    def update(self, n: float = 1) -> bool | None:
+        allow_stop()
         return super().update(n)
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from sketch_plugin import ranks
+from sketch_plugin import blur, ranks
+from sketch_plugin.extractors import contour
 from sketch_plugin.matching.cache import Chunk, ChunkCache
 from sketch_plugin.matching.drafts import IN_FULL, Drafts
 from sketch_plugin.matching.protocol import Matcher
@@ -68,7 +69,8 @@ def _key(parts: Iterable[bytes]) -> str:
 def _matching_code(matcher: Matcher) -> Iterator[bytes]:
     yield from map(_source, type(matcher).__mro__[: type(matcher).__mro__.index(Matcher)])
     yield repr((type(matcher).__qualname__, matcher.settings, matcher.precision)).encode()
-    yield from (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    yield from (path.read_bytes() for path in [*files, Path(blur.__file__), Path(contour.__file__)])
 
 
 class Bank:

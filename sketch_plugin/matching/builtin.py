@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -98,6 +97,9 @@ class DoodleMatcher(Matcher):
         return torch.cat([meaning, F.normalize(description.whole), scaled], 1)
 
     def learn(self, examples: Examples) -> Description:
+        # Imported here: its libraries are slow to load, and a cached bank needs none of them.
+        from sketch_plugin.matching.doodles import doodled
+
         self.state = {}
         with progress_bar(desc="Studying", total=3 * len(examples.pictures), leave=False) as bar:
 
@@ -108,7 +110,10 @@ class DoodleMatcher(Matcher):
             pictures = to_signed(examples.pictures)
             tokens = torch.cat([*map(tokens_of, pictures.split(_BATCH))])
             description = self._learn_pictures(pictures, tokens)
-            strokes, warps = self._doodles(examples, tokens, description)
+            subjects = _grid(description.patches[..., -4:].mean(2, keepdim=True))
+            strokes, warps = doodled(
+                examples.pictures, subjects, _parts(examples, tokens), self.settings
+            )
             sketches = penned(strokes, self.settings.most_ink)
             drawn = torch.cat([*map(tokens_of, sketches.split(_BATCH))])
         self._learn_doodles(ink_of(sketches), drawn, warps, description)
@@ -146,20 +151,6 @@ class DoodleMatcher(Matcher):
         # Like the other two terms, about 1 long.
         state["layout scale"] = (squares.mean() + squares.var() + 1).rsqrt()
         return description
-
-    def _doodles(
-        self, examples: Examples, tokens: Tensor, description: Description
-    ) -> tuple[list[np.ndarray], Tensor]:
-        """Two for each picture: all the first ones, then all the second."""
-        # Imported here: its libraries are slow to load, and a cached bank needs none of them.
-        from sketch_plugin.matching.doodles import doodled
-
-        subjects = _grid(description.patches[..., -4:].mean(2, keepdim=True))
-        draw = partial(
-            doodled, examples.pictures, subjects, _parts(examples, tokens), self.settings
-        )
-        first, second = draw(seed=0), draw(seed=1)
-        return first.strokes + second.strokes, torch.cat([first.warps, second.warps])
 
     def _learn_doodles(
         self, ink: Tensor, tokens: Tensor, warps: Tensor, description: Description
@@ -255,7 +246,9 @@ class DoodleMatcher(Matcher):
             tokens -= state["doodle means"]
             readings.append(self._read(ink, tokens))
             strokes = framing.unwarped(state, strokes, ink, tokens @ state["doodle axes"])
-        meaning, lines, _ = (F.normalize(sum(term)) for term in zip(*readings, strict=True))
+        meaning, lines, _ = (
+            F.normalize(torch.stack(term).sum(0)) for term in zip(*readings, strict=True)
+        )
         reading = self._with_feedback(_Reading(meaning, lines, layout))
 
         linear, (poor, good) = torch.stack(linears).mean(0), state["verdict bars"]

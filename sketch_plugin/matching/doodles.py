@@ -2,6 +2,7 @@
 hatched, and out of place and proportion. From these a matcher learns what drawings mean."""
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +14,7 @@ from skimage.morphology import skeletonize
 from torch import Tensor
 
 from sketch_plugin.blur import blurred
-from sketch_plugin.extractors.contour import crests, opponent_colours
+from sketch_plugin.extractors.contour import Contour, crests, opponent_colours
 from sketch_plugin.matching.dino import resized
 from sketch_plugin.matching.settings import Settings
 from sketch_plugin.pictures import to_rgb, to_signed
@@ -34,23 +35,26 @@ class Doodles(NamedTuple):
 
 
 def doodled(
-    pictures: Tensor, subjects: Tensor, parts: Tensor | None, settings: Settings, seed: int
+    pictures: Tensor, subjects: Tensor, parts: Tensor | None, settings: Settings
 ) -> Doodles:
-    """One for each uint8 picture. `subjects` [N, 1, s, s] are soft masks.
+    """Two for each uint8 picture, in two manners: all the first ones, then all the second.
 
-    `parts` [N, C, s, s] change where one thing meets another, as hair meets a dark wall. Without
-    them, strokes follow colour alone.
+    `subjects` [N, 1, s, s] are soft masks. `parts` [N, C, s, s] change where one thing meets
+    another, as hair meets a dark wall. Without them, strokes follow colour alone.
     """
-    rng, batches = np.random.default_rng(seed), []
+    rng, batches = np.random.default_rng(0), []
     for rows in torch.arange(len(pictures)).split(_BATCH):
         guides = None if parts is None else settings.parts_weight * _guides(parts[rows])
         batches.append(_maps(pictures[rows], subjects[rows], guides))
     maps = torch.cat(batches)
-    usual = blurred(maps[:, 0].mean(0), 3)
-    maps[:, 0] *= (usual / (usual.max() + 1e-9)).sqrt()
+    usual = blurred(maps[:, :2].mean(0), 3)
+    maps[:, :2] *= (usual / (usual.amax([1, 2], keepdim=True) + 1e-9)).sqrt()
     drawings, warps = [], []
-    for salience, subject, grey in maps.numpy():
-        strokes = _strokes(salience, rng)
+    for (manner, chosen), (*edges, subject, grey) in product(
+        enumerate([_strongest, _longest]), maps.numpy()
+    ):
+        ink_px = _PX * _LEAST_INK * (_MOST_INK / _LEAST_INK) ** rng.uniform()
+        strokes = _strokes(chosen(edges[manner] * skeletonize(edges[manner] > 0), ink_px), rng)
         if strokes and rng.uniform() < settings.shaded_share:
             strokes.append(_hatching(grey, _within(strokes) & (subject > 0.4), rng))
         stretch = rng.normal(0, settings.stretch, 2)
@@ -73,8 +77,10 @@ def _guides(parts: Tensor) -> Tensor:
 
 
 def _maps(pictures: Tensor, subjects: Tensor, guides: Tensor | None) -> Tensor:
-    """[N, 3, S, S]: how much each pixel of an edge asks to be drawn, the subject, and lightness."""
-    colours = opponent_colours(to_rgb(resized(to_signed(pictures), _PX)))
+    """[N, 4, S, S]: how much each pixel asks to be drawn, as a border between things and as a
+    crisp line such as a spectacle frame; then the subject, and lightness."""
+    pictures = to_rgb(resized(to_signed(pictures), _PX))
+    colours = opponent_colours(pictures)
     channels = [_contrast_normalised(colours), *([] if guides is None else [guides])]
     slope, distance_px = crests(torch.cat(channels, 1), sigma_px=1.2)
     subjects = F.interpolate(subjects, _PX // 4, mode="bicubic")
@@ -83,28 +89,40 @@ def _maps(pictures: Tensor, subjects: Tensor, guides: Tensor | None) -> Tensor:
     grown = F.interpolate(F.max_pool2d(subjects, 5, 1, 2), _PX, mode="bilinear").clamp(0.05, 1)
     subjects = F.interpolate(subjects, _PX, mode="bilinear")
     salience = (distance_px < 1) * slope * grown**1.5 / blurred(slope, 8) ** 0.3
-    return torch.cat([salience, subjects, colours[:, :1]], 1)
+    return torch.cat([salience, (Contour()(pictures) < 0.2) * grown, subjects, colours[:, :1]], 1)
 
 
-def _strokes(salience: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    """The strongest edges, as far as this doodle's ink goes. Short ones count: eyes are."""
-    salience = salience * skeletonize(salience > 0)
+def _paths(lines: np.ndarray) -> list[np.ndarray]:
+    """Pixels [M, (x, y)]. The contour of a thin line runs along it and back."""
+    found, _ = cv2.findContours(lines.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    return [path[:, 0] for path in found if len(path) >= 2 * _SHORTEST_STROKE_PX]
+
+
+def _along(salience: np.ndarray, path: np.ndarray) -> np.ndarray:
+    return salience[path[:, 1], path[:, 0]]
+
+
+def _strongest(salience: np.ndarray, ink_px: float) -> list[np.ndarray]:
+    """However short, as eyes are."""
     ranked = np.sort(salience, axis=None)[::-1]
-    ink_px = _PX * _LEAST_INK * (_MOST_INK / _LEAST_INK) ** rng.uniform()
     level = max(ranked[int(ink_px)], _FAINTEST * ranked[_PX])
-    # A stroke goes on where its edge fades a little. The contour of a line runs along it and back.
-    inked = (salience > 0.8 * level).view(np.uint8)
-    paths = (
-        path[:, 0] for path in cv2.findContours(inked, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    )
+    # A stroke goes on where its edge fades a little.
+    paths = _paths(salience > 0.8 * level)
+    return [path for path in paths if (_along(salience, path) - level).sum() > level]
+
+
+def _longest(salience: np.ndarray, ink_px: float) -> list[np.ndarray]:
+    paths = sorted(_paths(salience > 0.1), key=lambda path: -(_along(salience, path) ** 3).sum())
+    return paths[: np.searchsorted(np.cumsum([0, *map(len, paths)]), 2 * ink_px)]
+
+
+def _strokes(paths: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Each path's segments, in one hand: rounded or angular, careful or loose."""
     ease, angular, strokes = rng.uniform(1, 3), rng.uniform() < 0.15, []
     for path in paths:
-        strength = (salience[path[:, 1], path[:, 0]] - level).sum()
-        if len(path) < 2 * _SHORTEST_STROKE_PX or strength < level:
-            continue
         points, sigma = path.astype(np.float32), min(ease, len(path) / 25 + 0.5)
         if angular:
-            points = cv2.approxPolyDP(points, 0.8 * sigma, True)[:, 0]
+            points = cv2.approxPolyDP(points, 0.8 * sigma, True)[:, 0].astype(np.float32)
         else:
             points = gaussian_filter1d(points, sigma, axis=0, mode="wrap")[::2]
         strokes.append(np.stack([points, np.roll(points, -1, 0)], 1))

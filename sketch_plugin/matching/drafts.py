@@ -18,7 +18,7 @@ from sketch_plugin.matching import colour, readouts
 from sketch_plugin.matching.cache import Chunk
 from sketch_plugin.matching.protocol import Description, Examples, Matcher
 from sketch_plugin.pictures import to_levels, to_signed
-from sketch_plugin.progress import progress_bar
+from sketch_plugin.progress import allow_stop, progress_bar
 from sketch_plugin.sampling import batch_size, device_of, for_every_layer, synthesise
 from torch_utils_ext.networks import Generator
 
@@ -63,6 +63,7 @@ class Drafts:
     def _batches(self, work: Callable[[Tensor], Tensor], w: Tensor, size: int) -> Iterator[Tensor]:
         """They halve when a GPU's memory runs out."""
         while len(w):
+            allow_stop()
             count = max(size // self._shrink, 1)
             try:
                 found = work(w[:count])

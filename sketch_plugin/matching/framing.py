@@ -70,7 +70,9 @@ def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> lis
 
 def faces_wrong_way(state: Chunk, ink: Tensor, sureness: float) -> Tensor:
     """[N]: whether the model has such a thing only the other way round."""
-    return (_lopsidedness(ink) @ state["to facing"])[:, 0] < min(-sureness, state["most backward"])
+    return (_lopsidedness(ink) @ state["to facing"])[:, 0] < state["most backward"].clamp(
+        max=-sureness
+    )
 
 
 def turned(segments: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _MOST_GROUPS = 16
-_SAME_GROUP = 0.8
+_SAME_GROUP = 0.65
 _TOP_SCORE, _AGREEMENT_FLOOR = 0.5, 0.1
 
 
@@ -36,4 +36,5 @@ def grouped(scores: Tensor) -> tuple[Tensor, Tensor]:
             break
         leaders.append(int(outsider))
     members = F.one_hot(likeness[leaders].argmax(0), len(leaders)).T * weights
-    return members @ support, members.sum(1) / members.sum()
+    # The root, or two sketches that share a slip would outvote the others.
+    return (members @ support).sqrt(), members.sum(1) / members.sum()

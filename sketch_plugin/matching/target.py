@@ -65,7 +65,7 @@ class Target:
         kept = ~self.left_out
 
         mixtures, self.masses = grouped(scores[:, kept])
-        pooled = F.normalize(mixtures, p=1) @ query.directions[kept]
+        pooled = F.normalize(mixtures / (scores.std(0)[kept] + 1e-9), p=1) @ query.directions[kept]
         spreads = (self._known @ pooled.T).std(0) + 1e-9
         self._directions, self._slack = pooled / spreads[:, None], _SLACK / spreads
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.files import copy_atomically
@@ -26,12 +27,16 @@ class Previews:
         self.count = self.columns**2 // 2
         self.inputs = seeded_inputs(run.source_generator, self.count, run.config.seed)
 
+    def _fitted(self, images: Tensor) -> Tensor:
+        """To the sheet's width. Writing 1024 px cells would take longer than tuning does."""
+        return F.adaptive_avg_pool2d(images, min(images.shape[-1], _SHEET_WIDTH_PX // self.columns))
+
     def _save(self, images: Tensor, name: str) -> None:
-        save_png(tile(images.split(self.columns)), self.folder / name)
+        save_png(tile(self._fitted(images).split(self.columns)), self.folder / name)
 
     @cached_property
     def _before(self) -> Tensor:
-        return render(self.run.source_generator, *self.inputs)
+        return self._fitted(render(self.run.source_generator, *self.inputs))
 
     def save_start(self) -> None:
         self._save(self._before, "fakes_init.png")
@@ -44,10 +49,10 @@ class Previews:
 
     @torch.no_grad()
     def save(self, generator: Generator, kimg: int) -> None:
-        self._after = fakes = render(generator, *self.inputs)
+        self._after = fakes = self._fitted(render(generator, *self.inputs))
         self._save(fakes, f"fakes{kimg:06d}.png")
         if self.run.sketches is not None:
-            rows = [to_signed(self.run.sketches[: self.columns])]
+            rows = [self._fitted(to_signed(self.run.sketches[: self.columns]))]
             for row in fakes.split(self.columns)[:2]:
                 rows += [row, self.run.extract(row.to(self.run.device))]
             save_png(tile(rows), self.folder / f"sketches{kimg:06d}.png")

@@ -62,11 +62,10 @@ class Fast(Method):
         self.run.statistics.report("Loss/G/loss", self.fit.step(index))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"mapping": self.generator.mapping.state_dict(), "adam": self.fit.adam.state_dict()}
+        return self.fit.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.generator.mapping.load_state_dict(state["mapping"])
-        self.fit.adam.load_state_dict(state["adam"])
+        self.fit.load_state_dict(state)
 
 
 class Refined(Method):
