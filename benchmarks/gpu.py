@@ -11,20 +11,27 @@ import torch
 
 _CHECKOUT = click.Path(exists=True, resolve_path=True)
 _STAGES = ("tests", "ops", "sampling", "step", "startup", "finish", "faces")
+_WHEEL_STAGES = ("mobile", "mobile-finish")
 
 
 @click.command(help=__doc__)
 @click.option("--host", type=_CHECKOUT, required=True)
 @click.option("--gansketching", type=_CHECKOUT, required=True)
-@click.option("--only", type=click.Choice(_STAGES), multiple=True, default=_STAGES)
-def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
+@click.option("--wheel", type=_CHECKOUT, help="MobileStyleGAN's, which adds the mobile stages.")
+@click.option("--sketch-data", type=_CHECKOUT, help="Faces for its fast run. Default: the demo's.")
+@click.option("--only", type=click.Choice(_STAGES + _WHEEL_STAGES), multiple=True)
+def main(
+    host: str, gansketching: str, wheel: str | None, sketch_data: str | None, only: tuple[str, ...]
+) -> None:
+    if not wheel and set(only) & set(_WHEEL_STAGES):
+        raise click.UsageError("the mobile stages need --wheel")
     on_gpu = torch.cuda.is_available()
     # Each stage's command, what it adds on a GPU, and what it adds in a rehearsal.
     stages = {
         "tests": (
             ["pytest", "-q", "tests/ops", "tests/training", "tests/host/test_kernels.py"],
-            "tests/test_adam.py tests/faces tests/latents tests/metrics tests/host/test_parity.py "
-            "--ignore tests/ops/test_nvrtc.py",
+            "tests/test_adam.py tests/faces tests/latents tests/matching tests/metrics "
+            "tests/host/test_parity.py --ignore tests/ops/test_nvrtc.py",
             "-k graphs",
         ),
         "ops": (
@@ -46,8 +53,16 @@ def main(host: str, gansketching: str, only: tuple[str, ...]) -> None:
         "finish": (["benchmarks.finish"], "--size 256", "--size 16 --bank 256"),
         "faces": (["benchmarks.faces.speed"], "", "--largest 64"),
     }
+    if wheel:
+        sketches = ["--sketch-data", sketch_data] if sketch_data else []
+        stages["mobile"] = ["benchmarks.mobile", wheel], "", "--rounds 1"
+        stages["mobile-finish"] = (
+            ["benchmarks.finish", "--network", wheel, *sketches],
+            "",
+            "--bank 256 --repeats 0",
+        )
     outcomes = {}
-    for name in only:
+    for name in only or stages:
         start, (command, real, rehearsed) = time.monotonic(), stages[name]
         arguments = [*command, *(real if on_gpu else rehearsed).split()]
         environment = {**os.environ, "SKETCHGAN_TEST_HOST": host}

@@ -24,8 +24,8 @@ from benchmarks.sides import ON_GPU, LiveTensors
 from benchmarks.step import Step, our_step, peer_step
 from benchmarks.timing import print_row, random_model
 from sketch_plugin import sampling
-from sketch_plugin.extractors.contour import Contour
-from sketch_plugin.matching.bank import Bank
+from sketch_plugin.matching.drafts import IN_FULL, Drafts
+from sketch_plugin.metrics.retrieval import default_matcher
 from torch_utils_ext.kernels import launch
 from torch_utils_ext.ops import FusedOps, use_ops
 from torch_utils_ext.pickles import Snapshot
@@ -113,15 +113,15 @@ def _step_bytes(build: Callable[[], Step]) -> list[int]:
 
 
 def _bank_bytes(source: Snapshot) -> int:
-    """With a GPU's batch, and the default extractor."""
+    """At worst: with a GPU's batch, rendered in full. The matcher's small network is left out."""
     with patch.dict(sampling._PIXELS_PER_BATCH, cpu=sampling._PIXELS_PER_BATCH["cuda"]):
         with LiveTensors() as live:
             generator = use_ops(source.generator(), FusedOps(torch.bfloat16))
-            bank = Bank(generator, Contour(), torch.bfloat16, seed=0)
+            drafts = Drafts(generator, default_matcher(torch.device("cpu")))
         w = torch.zeros(sampling.batch_size(generator), generator.w_dim)
-    bank._subject_reader = {"weight": torch.zeros([]), "bias": torch.zeros([])}
-    with _without_arithmetic():
-        return live.peak_of(partial(bank.describe, w))
+        drafts.state = {"pictures/block": torch.tensor(IN_FULL)}
+        with torch.no_grad(), _without_arithmetic():
+            return live.peak_of(partial(drafts.pictures, w))
 
 
 @click.command(help=__doc__)

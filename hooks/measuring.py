@@ -126,15 +126,16 @@ def metrics(
 @click.option("--size", type=click.IntRange(8, 4096), help="Or the size in pixels [default: 256]")
 @click.option(
     "--by",
-    type=click.Choice(["chamfer", "match"]),
+    type=click.Choice(["chamfer", "match", "matcher"]),
     default="chamfer",
     show_default=True,
-    help="The paper's distance, or stroke directions, which suit rough doodles better",
+    help="The paper's distance; stroke directions, which suit rough doodles better; or the fast "
+    "method's matcher, which is slower and sees past clutter",
 )
 def retrieve(data: Path, outdir: Path, **options: Any) -> None:
     """Build an evaluation set: the photos nearest to some sketches.
 
-    Each photo's outline is compared with the sketch that it is most like.
+    Each photo is compared with the sketch that it is most like.
     """
     if (sketches := _sketch_files(options)) is None:
         raise UserError("--sketch-data is required")

@@ -2,9 +2,11 @@
 
 WORK/results keeps every score, so an interrupted run goes on: delete it after changing a method.
 WORK/judges keeps what depends on no method.
+
+Two more parts have no tasks or methods: `photos` scores this checkout's matcher alone on real
+photos, and `verdicts` its verdicts. With --only or --sketchgan they run only if --base names them.
 """
 
-import hashlib
 import re
 import shlex
 from collections.abc import Callable
@@ -17,17 +19,21 @@ import torch
 from benchmarks import fashion_mnist
 from benchmarks.quality import report
 from benchmarks.quality.base import Base
+from benchmarks.quality.caches import digest
 from benchmarks.quality.cats import cats
 from benchmarks.quality.clothes import clothes
 from benchmarks.quality.faces import Faces
+from benchmarks.quality.photos import score_photos
 from benchmarks.quality.scoring import scored
 from benchmarks.quality.shoes import BASE as SHOES
 from benchmarks.quality.shoes import shoes
 from benchmarks.quality.tasks import HALVES, Task
+from benchmarks.quality.verdicts import score_verdicts
 from benchmarks.timing import SKETCHGAN
 from sketch_plugin.demo import BUNDLED_MODEL
 
 _BASES = ("faces", "bundled", "shoes", "cats")
+_PARTS = ("photos", "verdicts")
 _CATS = Path("bases", "posed-cats-32.safetensors")
 _PATH = click.Path(exists=True, path_type=Path)
 
@@ -62,7 +68,9 @@ def _score_base(
 @click.option("--fashion", type=_PATH, default=BUNDLED_MODEL, help="In place of the bundled model.")
 @click.option("--shoes", "shoes_model", type=_PATH, help=f"In place of DATA/{SHOES}.")
 @click.option("--cats", "cats_model", type=_PATH, help=f"In place of DATA/{_CATS}.")
-@click.option("--base", "names", type=click.Choice(_BASES), multiple=True, help="Default: all.")
+@click.option(
+    "--base", "names", type=click.Choice(_BASES + _PARTS), multiple=True, help="Default: all."
+)
 @click.option("--half", "halves", type=click.Choice(HALVES), multiple=True, default=HALVES)
 @click.option("--only", default="", help='A pattern for "name, kind", such as "shoe ., 4 human".')
 @click.option("--extra", is_flag=True, help="Add more draws, poses and extracted sketches.")
@@ -75,6 +83,7 @@ def _score_base(
     "in quotes.",
 )
 @click.option("--sketchgan", default="", help="The command to score, such as an older release's.")
+@click.option("--rehearse", is_flag=True, help="Try photos and verdicts on few photos and samples.")
 @fashion_mnist.folder_option
 def main(
     data: Path,
@@ -89,27 +98,40 @@ def main(
     extra: bool,
     methods: tuple[str, ...],
     sketchgan: str,
+    rehearse: bool,
     folder: Path,
 ) -> None:
     if "faces" in names and not faces:
         raise click.UsageError("--base faces needs --faces MODEL")
     judges, failures = work / "judges", 0
     judges.mkdir(parents=True, exist_ok=True)
+    command, results = shlex.split(sketchgan) or SKETCHGAN, work / "results"
+    shoes_model = shoes_model or data / SHOES
     makers: dict[str, Callable[[], Base]] = {
         **({"faces": lambda: Faces(faces, data, judges)} if faces else {}),
         "bundled": lambda: clothes(fashion, data, judges, folder),
-        "shoes": lambda: shoes(shoes_model or data / SHOES, data, judges),
+        "shoes": lambda: shoes(shoes_model, data, judges),
         "cats": lambda: cats(cats_model or data / _CATS, data, judges),
     }
-    for name in names or makers:
+    names = names or (*makers, *(() if only or sketchgan else _PARTS))
+    for name in (name for name in names if name in makers):
         base = makers[name]()
         tasks = (task for task in base.tasks if task.half in halves and (extra or not task.extra))
         if chosen := [task for task in tasks if re.search(only, f"{task.name}, {task.kind}")]:
             click.echo(f"\n{name}: {base.model}\nThe judge: {base.accuracy_on(chosen)}\n")
-            key = hashlib.sha256(base.model.read_bytes() + sketchgan.encode()).hexdigest()[:8]
-            command, results = shlex.split(sketchgan) or SKETCHGAN, work / "results"
+            key = digest(base.model, sketchgan)
             with torch.no_grad():
                 failures += _score_base(base, chosen, methods, command, results / f"{name}-{key}")
+    results /= "rehearsal" * rehearse
+    with torch.no_grad():
+        if "photos" in names:
+            score_photos(data, halves, results / "photos", rehearse)
+        if "verdicts" in names:
+            models = ({"faces": faces} if faces else {}) | {
+                "bundled": fashion,
+                "shoes": shoes_model,
+            }
+            failures += score_verdicts(models, data, halves, results / "verdicts", rehearse)
     if failures:
         raise click.ClickException(f"{failures} of the runs failed")
 

@@ -21,6 +21,10 @@ def kept(path: Path, make: Callable[[], T]) -> T:
     return torch.load(path)
 
 
+def digest(model: Path, salt: str = "") -> str:
+    return hashlib.sha256(model.read_bytes() + salt.encode()).hexdigest()[:8]
+
+
 def fingerprint(network: torch.nn.Module) -> str:
     """Of the weights alone: a pickle's bytes also change with the code that it embeds."""
     digest = hashlib.sha256()

@@ -16,7 +16,7 @@ from sketch_plugin.pictures import to_signed
 from sketch_plugin.sketches import read_drawings
 
 # Quick, Draw! word: the classes that count as hits.
-_WORDS = {
+WORDS = {
     "t-shirt": ["t-shirt"],
     "pants": ["trouser"],
     "shoe": ["sandal", "sneaker", "ankle boot"],
@@ -43,7 +43,7 @@ def clothes(model: Path, data: Path, judges: Path, folder: Path) -> SmallBase:
         return Target(lambda outputs: torch.isin(outputs.argmax(1), numbers), reals)
 
     def tasks() -> Iterator[Task]:
-        for word in _WORDS:
+        for word in WORDS:
             drawings = read_drawings([data / "quickdraw" / f"{word}.ndjson"])
             for half, (count, draws) in product(HALVES, _ALL_DRAWS.items()):
                 for turn in range(draws):
@@ -54,7 +54,7 @@ def clothes(model: Path, data: Path, judges: Path, folder: Path) -> SmallBase:
             photos = pixels[classes == fashion_mnist.CLASSES.index(name)][:count]
             yield Task(name, name, f"{count} extracted", "open", outlines(photos), count != 5)
 
-    things = _WORDS | {name: [name] for name in _EXTRACTED}
+    things = WORDS | {name: [name] for name in _EXTRACTED}
     targets = {thing: target(wanted) for thing, wanted in things.items()}
     accuracy = f"{(logits.argmax(1) == classes).float().mean():.3f} of test photos classed rightly"
     return SmallBase(model, list(tasks()), accuracy, judge.read, targets)

@@ -29,7 +29,7 @@ def _person_kept(before: Tensor, after: Tensor) -> float:
 class Faces(Base):
     def __init__(self, model: Path, data: Path, judges: Path) -> None:
         self._source = source = ready_generator(model)
-        self._judge = FaceJudge(source, judges)
+        self.judge = FaceJudge(source, judges)
         tasks = [
             Task(
                 f"{thing}-{hand}", thing, f"{count} sketch{'es' * (count > 1)}", half, four[:count]
@@ -37,22 +37,22 @@ class Faces(Base):
             for half, thing, hand, four in face_sketches(data)
             for count in (1, 4)
         ]
-        super().__init__(model, tasks, "; ".join(self._judge.agreement.values()))
+        super().__init__(model, tasks, "; ".join(self.judge.agreement.values()))
         self._z, _ = seeded_inputs(source, _SAMPLES, SEED)
         path = judges / f"faces-{fingerprint(source)}-before.pt"
         pixels = kept(path, lambda: portraits(source, source.mapping.w(self._z, None)))
         self._before = to_signed(pixels)
-        self._read_before = self._judge.read(self._before)
+        self._read_before = self.judge.read(self._before)
 
     def accuracy_on(self, tasks: list[Task]) -> str:
         """Names only their things, so that a run of the open half gives away no held task."""
         things = dict.fromkeys([*(task.thing for task in tasks), "female"])
-        return "; ".join(self._judge.agreement[thing] for thing in things)
+        return "; ".join(self.judge.agreement[thing] for thing in things)
 
     def _as_a_crowd(self, thing: str, new: Reading) -> Scores:
         old = self._read_before
         spread_was, spread = (
-            self._judge.apart_from(thing, reading.embeddings).var(0).sum().sqrt()
+            self.judge.apart_from(thing, reading.embeddings).var(0).sum().sqrt()
             for reading in (old, new)
         )
         women_were, women = ((r.margins["female"] > 0).float().mean() for r in (old, new))
@@ -72,7 +72,7 @@ class Faces(Base):
             "brightness": look["brightness"],
             "colour": look["colour"],
             "person": _person_kept(
-                *(self._judge.apart_from(thing, r.embeddings) for r in (old, new))
+                *(self.judge.apart_from(thing, r.embeddings) for r in (old, new))
             ),
             "same sex": same_sex.float().mean().item(),
         }
@@ -85,12 +85,12 @@ class Faces(Base):
         if name == "source":
             return self._score(task.thing, self._before, self._read_before)
         if name == "ceiling":
-            w = self._judge.labelled_w[self._judge.labelled_margins[task.thing] > 0]
+            w = self.judge.labelled_w[self.judge.labelled_margins[task.thing] > 0]
             others = to_signed(portraits(self._source, w[:_SAMPLES]))
-            return self._as_a_crowd(task.thing, self._judge.read(others)), others[:SHOWN].clone()
+            return self._as_a_crowd(task.thing, self.judge.read(others)), others[:SHOWN].clone()
         return None
 
     def score_model(self, task: Task, path: Path) -> Result:
         tuned = ready_generator(path)
         after = to_signed(portraits(tuned, tuned.mapping.w(self._z, None)))
-        return self._score(task.thing, after, self._judge.read(after))
+        return self._score(task.thing, after, self.judge.read(after))

@@ -3,6 +3,7 @@
 Methods are tuned on the `open` half alone. The `held` half is scored once, at the end.
 """
 
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from sketch_plugin.extractors.contour import Contour
 from sketch_plugin.pictures import to_signed
-from sketch_plugin.sketches import Drawing, render
+from sketch_plugin.sketches import Drawing, read_drawings, render
 
 HALVES = ("open", "held")
 # Strokes are handed over as files of this size, as a user's would be.
@@ -40,10 +41,20 @@ class Task:
         return f"{self.half}: {self.name}, {self.kind}"
 
     def write_sketches(self, folder: Path) -> Path:
-        folder.mkdir(parents=True, exist_ok=True)
-        for index, pixels in enumerate(self.sketches):
-            Image.fromarray(pixels).save(folder / f"{index}.png")
-        return folder
+        return _written(self.sketches, folder)
+
+
+def _written(sketches: Sequence[np.ndarray], folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, pixels in enumerate(sketches):
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    return folder
+
+
+def as_read(sketches: Sequence[np.ndarray]) -> list[Drawing]:
+    """What a run would make of their files."""
+    with tempfile.TemporaryDirectory() as folder:
+        return read_drawings([_written(sketches, Path(folder))])
 
 
 def draw(drawings: Sequence[Drawing], half: str, count: int, turn: int) -> list[Drawing]:

@@ -11,7 +11,7 @@ from sketch_plugin.errors import UserError
 from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.metrics.closeness import Closeness
 from sketch_plugin.plugins import load_plugins
-from sketch_plugin.sketches import Placement, read_drawings, render
+from sketch_plugin.sketches import Drawing, Placement, read_drawings, render
 from sketch_plugin.training.config import TrainConfig
 from sketch_plugin.training.directory import RunDirectory
 from sketch_plugin.training.preparation import choose_extractor
@@ -25,10 +25,12 @@ class SketchFiles:
     extractor: str = TrainConfig.sketch_extractor
     placement: Placement = TrainConfig.sketch_placement
 
+    def drawings(self) -> list[Drawing]:
+        return spread_sample(read_drawings([self.path], self.placement))
+
     def closeness(self, size: int, device: torch.device) -> Closeness:
         extractor = choose_extractor(self.extractor, load_plugins().hook)
-        drawings = spread_sample(read_drawings([self.path], self.placement))
-        sketches = torch.from_numpy(render(drawings, size, extractor.stroke_width_px(size)))
+        sketches = torch.from_numpy(render(self.drawings(), size, extractor.stroke_width_px(size)))
         return Closeness(sketches[:, None], extractor, device)
 
 

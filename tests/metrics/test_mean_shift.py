@@ -13,7 +13,7 @@ def test_a_shift_moves_samples_toward_the_sketches_by_style_biases_alone(method,
         resume=BUNDLED_MODEL,
         sketch_data=BUNDLED_MODEL.with_name("sketches") / "boots",
         sketch_method=method,
-        sketch_bank=512,
+        sketch_bank=256,
     )
     before, after = map(Evaluation(samples=64).measure, [final.with_name("source.pkl"), final])
     assert after["sketch_match"] > before["sketch_match"] + 0.05

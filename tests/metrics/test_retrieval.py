@@ -29,7 +29,7 @@ def test_both_scores_prefer_the_sketched_shape(size, shapes, sketches, device):
     assert chamfer[is_box].max() < 3 < 30 < chamfer[~is_box].min()
 
 
-@pytest.mark.parametrize("by", ["chamfer", "match"])
+@pytest.mark.parametrize("by", ["chamfer", "match", "matcher"])
 def test_the_set_holds_the_nearest_photos_and_no_other_picture(
     by, shapes, sketch_folder, sketchgan
 ):
@@ -41,13 +41,19 @@ def test_the_set_holds_the_nearest_photos_and_no_other_picture(
     assert "4 of 16" in result.stdout
     rows = list(csv.DictReader((out / "ranking.csv").read_text().splitlines()))
     assert sorted(row["source"] for row in rows) == BOXES
-    assert rows == sorted(rows, key=lambda row: float(row["score"]), reverse=by == "match")
+    assert rows == sorted(rows, key=lambda row: float(row["score"]), reverse=by != "chamfer")
     assert {path.name for path in out.iterdir()} == {"ranking.csv", *(row["file"] for row in rows)}
     for row in rows:
         assert (
             Image.open(out / row["file"]).tobytes() == Image.open(shapes / row["source"]).tobytes()
         )
     assert out.with_name("set-preview.png").is_file()
+
+
+def test_the_matcher_refuses_too_few_photos_to_learn_from(shapes, sketches):
+    (shapes / "00.png").unlink()
+    with pytest.raises(UserError, match="needs 16 or more"):
+        retrieve(shapes, sketches, shapes.with_name("set"), by="matcher")
 
 
 def test_a_model_sets_size_channels_and_labels(photo_folder, sketches, tmp_path):
@@ -66,6 +72,7 @@ def test_nothing_is_overwritten_and_a_failure_leaves_nothing(shapes, sketches, m
         (work, {}, "is in use"),
         (shapes / "set", {}, "would be read as its own"),
         (work / "set", {"count": 17}, "has 16 photos"),
+        (work / "set", {"by": "eye"}, "choose from"),
         (work / "set", {"model": "any.pkl"}, "give one"),
     ]:
         with pytest.raises(UserError, match=cause):
