@@ -30,7 +30,7 @@ from sketch_plugin.sketches import Drawing
 
 _TOKEN_AXES, _MEANING_AXES, _LINE_AXES, _PART_AXES, _SUBJECT_AXES = 96, 384, 96, 4, 64
 _BATCH, _PARTS_FITTED, _PROBES = 64, 256, 256
-_READINGS = 3
+_READINGS, _LOOK_AXES, _ONE_KIND = 3, 48, 0.45
 # The bank is denser on the ordinary side of a place or a lean, so the nearest samples would on
 # average fall short of it. Under 1, a column's best value lies beyond what was drawn.
 _CURVATURES = torch.tensor([0.9, 0.9, 1, 0.5, 0.5])
@@ -125,6 +125,11 @@ class DoodleMatcher(Matcher):
         state["token means"], state["lines mean"] = tokens.mean(0), lines.mean(0)
         axes, variances = principal_axes(tokens - state["token means"], _TOKEN_AXES)
         state["token axes"] = axes * variances**-self.settings.whitening
+        # Where each place always holds the same part, the pictures are of one kind of thing, and
+        # a drawing's overall look tells of the hand. Elsewhere it tells which kind was drawn.
+        fixed = state["token means"].var(0).sum() / (tokens.var(0).sum(1).mean() + 1e-9)
+        sameness = (fixed / _ONE_KIND).clamp(max=1)
+        state["look discount"] = self.settings.look_discount * sameness**2
         state["line axes"], _ = principal_axes(lines - state["lines mean"], _LINE_AXES)
 
         # Outlines enclose the subject, with gaps and clutter. A fit over many patches has neither.
@@ -162,9 +167,9 @@ class DoodleMatcher(Matcher):
         state["doodle axes"], _ = principal_axes(tokens[::4], _SUBJECT_AXES)
         targets = description.patches[..., :-4].repeat(2, 1, 1)
         state["to meaning"] = ridge(tokens, targets, settings.ridge)
+        self._learn_looks(tokens)
         state |= framing.learn_framing(ink, tokens @ state["doodle axes"], warps, settings.ridge)
         state["doodle lines mean"] = stroke_directions(boxed(ink)).mean(0)
-
         state["drawn layout mean"] = drawn_layout(ink).mean(0) / self._layout_units
 
         state["points"] = points = self.embed(description)
@@ -174,6 +179,13 @@ class DoodleMatcher(Matcher):
         # Doodles are made of their pictures' own lines, and so overrate lines where they are weak.
         state["weights"] = torch.stack([meaning, lines**2 / meaning])
         state["probes"] = self._directions(reading)[:_PROBES].clone()
+
+    def _learn_looks(self, tokens: Tensor) -> None:
+        """What a drawing's overall look brings with it: clean lines, say, bring young faces."""
+        state, looks = self.state, tokens.mean(1)
+        state["look axes"], _ = principal_axes(looks, _LOOK_AXES)
+        patterns = torch.einsum("nk,npc->kpc", looks @ state["look axes"], tokens)
+        state["look patterns"] = (patterns @ state["to meaning"]).flatten(1)
 
     def _learn_likeness(self, doodles: Tensor) -> None:
         def of_best_matches(sketches: Tensor) -> Tensor:
@@ -196,7 +208,10 @@ class DoodleMatcher(Matcher):
     def _read(self, ink: Tensor, tokens: Tensor) -> _Reading:
         """`tokens` are centred."""
         state = self.state
-        meaning = self._damped(tokens @ state["to meaning"])
+        meaning = tokens @ state["to meaning"]
+        look = F.normalize(tokens.mean(1) @ state["look axes"] @ state["look patterns"])
+        from_look = (meaning.flatten(1) * look).sum(1, keepdim=True) * look
+        meaning = self._damped(meaning - state["look discount"] * from_look.view_as(meaning))
         meaning = meaning * meaning.norm(dim=2, keepdim=True) ** self.settings.sharpness
         lines = stroke_directions(boxed(ink)) - state["doodle lines mean"]
         return _Reading(
@@ -260,14 +275,12 @@ class DoodleMatcher(Matcher):
 
     def _with_feedback(self, reading: _Reading) -> _Reading:
         matches = self.state["points"][self._best(reading)].mean(0)
-        widths = [term.shape[1] for term in reading[:2]]
-        meaning, lines = (
-            term + self.settings.feedback * F.normalize(theirs)
-            for term, theirs in zip(
-                reading, matches[:, : sum(widths)].split(widths, 1), strict=False
-            )
+        first, weight = reading.meaning.shape[1], self.settings.feedback
+        meaning, lines = matches[:, :first], matches[:, first : first + reading.lines.shape[1]]
+        return reading._replace(
+            meaning=reading.meaning + weight * F.normalize(meaning),
+            lines=reading.lines + weight * F.normalize(lines),
         )
-        return _Reading(meaning, lines, reading.layout)
 
 
 def _parts(examples: Examples, tokens: Tensor) -> Tensor | None:
@@ -299,7 +312,6 @@ def _retrieving_weights(terms: Tensor, points: Tensor) -> Tensor:
         expected = (chances * scores).sum(1)
         apart = scores - expected[:, None]
         curvature = ((chances * apart).mT @ apart).mean(0) + 0.01 * torch.eye(len(terms))
-        weights = (
-            weights + torch.linalg.solve(curvature, (own - expected).mean(0)).clamp(-1, 1)
-        ).clamp(min=0.1)
+        step = torch.linalg.solve(curvature, (own - expected).mean(0))
+        weights = (weights + step.clamp(-1, 1)).clamp(min=0.1)
     return weights

@@ -12,6 +12,8 @@ class Settings:
     """How much of what all of a picture's patches share is taken out, lest it count 81 times."""
     sharpness: float = 4.0
     """A patch weighs by this power of how unusual the drawing is there."""
+    look_discount: float = 0.65
+    """How much of what a drawing's overall look predicts is dropped, on a model of one kind."""
     ridge: float = 0.03
     """The penalty of the maps from doodles, as a share of their inputs' variance."""
 
@@ -26,7 +28,7 @@ class Settings:
     most_ink: float = 0.14
     """The share of the frame past which the pen thins, so that shading turns grey."""
 
-    feedback: float = 0.5
+    feedback: float = 1.0
     """How much a sketch's best matches, which are free of the user's hand, add to it."""
     turning: float = 0.15
     """How sure it must be, from 0 to 1, that a drawing faces the wrong way."""
@@ -39,6 +41,6 @@ class Settings:
     lean_error: float = 0.55
     """How far they miss its lean, on a circle of radius 1."""
 
-    poor_below: float = 0.25
+    poor_below: float = 0.15
     """On a scale from a model's overturned doodles, at 0, to its upright ones, at 1."""
     good_from: float = 0.6

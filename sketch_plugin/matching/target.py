@@ -19,7 +19,7 @@ _CUT, _SLACK = 0.8, 8.0
 # The share of the best score that strength 1 asks for beyond strength 0.
 _CUT_RANGE = 0.4
 # Of a sketch that is left out: its strokes' length in widths of the frame, or its likeness.
-_LEAST_STROKES, _STRAY_LIKENESS = 0.1, -1.0
+_LEAST_STROKES, _STRAY_LIKENESS = 0.1, -1.5
 _BEST_SHARE = 0.01
 
 
@@ -39,6 +39,9 @@ class Target:
     each_sketch: Tensor
     """[sketches, D]: times `points`, each sketch's own scores."""
 
+    reachable: Tensor
+    """[sketches]: the likeness of its best matches."""
+
     slight: Tensor
     """[sketches]: whether it is hardly more than a dot."""
 
@@ -57,7 +60,6 @@ class Target:
 
         best = scores.topk(max(int(len(scores) * _BEST_SHARE), 4), 0).indices
         self.reachable = typical_likeness(query.likeness(self._known).gather(0, best))
-        """[sketches]: the likeness of its best matches."""
         self.slight = torch.tensor([_length(drawing) < _LEAST_STROKES for drawing in self.drawings])
         any_found = (self.reachable[~self.slight] >= 0).any()
         self.left_out = self.slight | (any_found & (self.reachable < _STRAY_LIKENESS))
