@@ -20,6 +20,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def any_drafts():
+    from tests import tiny
+
+    with tiny.any_drafts():
+        yield
+
+
 def _folder_or_skip(variable, what, default=""):
     folder = os.environ.get(variable, default)
     if not folder or not Path(folder).is_dir():

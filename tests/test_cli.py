@@ -92,8 +92,8 @@ def test_pretrain(photo_folder, tmp_path):
     assert tiny.weights(final)["mapping.fc0.weight"].shape == (4, 4)
 
 
-def test_demo(tmp_path):
-    result = sketchgan("demo", "--outdir", tmp_path, "--sketch-bank", 1024)
+def test_demo(tmp_path, any_drafts):
+    result = sketchgan("demo", "--outdir", tmp_path, "--sketch-bank", 256)
     (picture,) = tmp_path.glob("*/before-after.png")
     assert str(picture) in result.output
     tuned = tiny.weights(picture.with_name("network-final.pkl"))

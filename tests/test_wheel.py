@@ -47,6 +47,10 @@ def test_it_holds_the_packages_whole_and_nothing_else(source, wheel):
     assert held == wanted, "setup.cfg must list every package and every kind of data file"
 
 
+def test_it_stays_under_60_mb(wheel):
+    assert Path(wheel.filename).stat().st_size < 60e6
+
+
 def test_the_demo_runs_from_it_even_where_torchvision_is_broken(wheel, tmp_path):
     site = tmp_path / "site päckages"
     wheel.extractall(site)

@@ -1,6 +1,7 @@
 """Models and data small enough to train in a test."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -43,6 +44,12 @@ def write_mobile(path, **kwargs):
 def write_model(path, **kwargs):
     path.write_bytes(Snapshot.of(*networks(**kwargs)).to_bytes())
     return path
+
+
+def any_drafts():
+    """A context. No readout of a random model is good enough, and without one every run of the
+    fast method passes a thousand samples through the matcher's network."""
+    return patch("sketch_plugin.matching.drafts.GOOD_ENOUGH", -1)
 
 
 def write_sketches(folder, count):

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import NamedTuple
 
 from sketch_plugin.matching.bank import Bank, Samples
@@ -15,11 +16,16 @@ logger = logging.getLogger(__name__)
 
 # Its matcher learns from a few dozen samples, in seconds.
 _FIRST_SIZE = 512
+_GROWTH = 4
 
 
 class Searchable(NamedTuple):
-    matcher: Matcher
+    bank: Bank
     samples: Samples
+
+
+def _cancel() -> None:
+    raise CancelledError
 
 
 class GrowingBank:
@@ -28,6 +34,8 @@ class GrowingBank:
     def __init__(self, generator: Generator, matcher: Callable[[], Matcher], size: int) -> None:
         self.generator, self._matcher, self.size = generator, matcher, size
         self.so_far: Searchable | None = None
+        self.studying = True
+        """Until the final bank's matcher has learnt the model."""
         self.error: str | None = None
         self.ended = threading.Event()
         self._stopping = False
@@ -48,13 +56,26 @@ class GrowingBank:
         if self._stopping:
             raise CancelledError
 
+    def _recalled(self) -> Bank | None:
+        """The final bank, if the cache has its study: only learning offers a chance to stop."""
+        with suppress(CancelledError), checked_by(_cancel):
+            return Bank(self.generator, self._matcher(), self.size)
+        return None
+
+    def _learnt(self) -> Bank:
+        if self.size > _FIRST_SIZE:
+            first = Bank(self.generator, self._matcher(), _FIRST_SIZE)
+            self.so_far = Searchable(first, first.samples())
+        return Bank(self.generator, self._matcher(), self.size)
+
     def _grow(self) -> None:
         try:
             with checked_by(self._stop_if_asked):
-                for size in sorted({min(_FIRST_SIZE, self.size), self.size}):
-                    bank = Bank(self.generator, self._matcher(), size)
-                    self.so_far = Searchable(bank.matcher, bank.samples())
-            self.size = bank.size
+                bank = self._recalled() or self._learnt()
+                self.size, self.studying = bank.size, False
+                while self.ready < bank.size:
+                    count = min(max(_GROWTH * self.ready, _FIRST_SIZE), bank.size)
+                    self.so_far = Searchable(bank, bank.samples(count))
         except CancelledError:
             pass
         except Exception as error:  # Else the page would wait for ever.

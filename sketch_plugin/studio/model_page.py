@@ -33,18 +33,17 @@ _Drawn = Annotated[Sketch, Field(min_length=1)]
 def model_page(
     network: str | Path, sketch_extractor: str | None = None, sketch_bank: int | None = None
 ) -> APIRouter:
-    """The options are those of training, and are passed on to it."""
+    """The options are those of training. The extractor draws the guide; tuning needs none."""
     plugins = load_plugins()
     options = {"resume": network, "sketch_extractor": sketch_extractor, "sketch_bank": sketch_bank}
     given = checked(options, plugins)
+    extractor_name = given.pop("sketch_extractor", TrainConfig.sketch_extractor)
     flags = [word for name, value in given.items() for word in (flag(name), str(value))]
 
     generator = ready_generator(given["resume"])
     require_grey_or_rgb(generator, network)
     device = device_of(generator)
-    extractor = choose_extractor(
-        given.get("sketch_extractor", TrainConfig.sketch_extractor), plugins.hook
-    )
+    extractor = choose_extractor(extractor_name, plugins.hook)
     extractor.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     matcher = partial(
         choose_matcher(TrainConfig.sketch_matcher, plugins.hook), device, safe_precision(device)
@@ -83,6 +82,7 @@ def model_page(
             "started": started,
             "ready": bank.ready,
             "total": bank.size,
+            "studying": bank.studying,
             "error": bank.error,
         }
 

@@ -29,6 +29,7 @@ def test_every_format_gives_the_same_model_and_an_ordinary_pickle(name, saved):
             assert_close(snapshot.discriminator()(images, None), discriminator(images, None))
 
 
+@pytest.mark.usefixtures("any_drafts")
 def test_a_generator_alone_is_tuned_by_fast_and_refused_by_paper(saved, sketch_folder, tmp_path):
     model = saved(samples.FORMATS["gansketching"](*samples.networks()))
     options = {"outdir": tmp_path, "resume": model, "sketch_data": sketch_folder, "sketch_steps": 2}

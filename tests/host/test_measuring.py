@@ -21,6 +21,7 @@ from sketch_plugin.metrics.streams import Sampler
 from sketch_plugin.metrics.targets import SketchFiles
 from sketch_plugin.models import load_generator
 from sketch_plugin.pictures import tile
+from tests import tiny
 from tests.metrics.stand_ins import fill_download_cache, noiseless_networks, small_networks
 from torch_utils_ext.pickles import Snapshot
 
@@ -44,9 +45,9 @@ def work(host_checkout, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tuned(work, tiny_model, sketch_folder):
     """It embeds our own network file, and names no training set."""
-    return sketch_plugin.train(
-        outdir=work, resume=tiny_model, sketch_data=sketch_folder, sketch_bank=256, sketch_steps=3
-    )
+    options = {"sketch_data": sketch_folder, "sketch_bank": 256, "sketch_steps": 3}
+    with tiny.any_drafts():
+        return sketch_plugin.train(outdir=work, resume=tiny_model, **options)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from tests.host.processes import IMITATION, copy_checkout, python, sketchgan
 from .reference import ROOT
 
 
-def test_the_notebook_runs(tmp_path, monkeypatch):
+def test_the_notebook_runs(tmp_path, monkeypatch, any_drafts):
     monkeypatch.chdir(tmp_path)
     names = {}
     for cell in json.loads((ROOT / "examples" / "tour.ipynb").read_text("utf-8"))["cells"]:

@@ -66,7 +66,8 @@ def parse(words, command=main):
 
 def run(words):
     expanded = [path for word in words for path in glob.glob(word) or [word]]  # noqa: PTH207
-    result = CliRunner().invoke(main, expanded + QUICK[words[0]], catch_exceptions=False)
+    with tiny.any_drafts():
+        result = CliRunner().invoke(main, expanded + QUICK[words[0]], catch_exceptions=False)
     assert result.exit_code == 0, f"sketchgan {shlex.join(words)}\n{result.output}"
 
 

@@ -13,15 +13,16 @@ from PIL import Image
 import sketch_plugin
 from sketch_plugin.faces import FaceModel
 from sketch_plugin.latents.generating import generate
-from sketch_plugin.matching.bank import CHUNK, Bank
+from sketch_plugin.matching.bank import CHUNK, DEFAULT_SIZE, Bank
+from sketch_plugin.matching.builtin import DoodleMatcher
 from sketch_plugin.pictures import tile
-from sketch_plugin.studio import tuning
+from sketch_plugin.studio import growing_bank, matches, tuning
 from sketch_plugin.studio.face_page import face_page
 from sketch_plugin.studio.model_page import model_page
 from sketch_plugin.studio.server import make_app
 from sketch_plugin.studio.strokes import to_drawing
 from tests.host.processes import sketchgan
-from tests.tiny import changed, weights, write_model
+from tests.tiny import any_drafts, changed, weights, write_mobile, write_model
 
 from .shapes import BOOT, TROUSERS
 
@@ -49,6 +50,13 @@ def ending(client, path):
 
 def pixels(url):
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))), float)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def drafted():
+    """Tunings run in other processes, and find the drafts in the cache."""
+    with any_drafts():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -132,11 +140,12 @@ def test_a_tuning_can_be_cancelled_without_harm_to_another(client, tuned):
 def test_a_growing_bank_serves_what_it_has_while_tunings_wait(tmp_path, monkeypatch):
     released, samples = threading.Event(), Bank.samples
 
-    def held_back(bank, count):
-        assert count == CHUNK or released.wait(60)
+    def held_back(bank, count=None):
+        assert bank.size == CHUNK or released.wait(60)
         return samples(bank, count)
 
     monkeypatch.setattr(Bank, "samples", held_back)
+    monkeypatch.setattr(growing_bank, "_FIRST_SIZE", CHUNK)
     monkeypatch.setattr(tuning, "KEPT_TUNINGS", 1)
     model = write_model(tmp_path / "classes.pkl", c_dim=3, channels=1)
     with visiting(model=model_page(model, sketch_bank=2 * CHUNK)) as client:
@@ -158,12 +167,57 @@ def test_a_growing_bank_serves_what_it_has_while_tunings_wait(tmp_path, monkeypa
         assert client.post("model/matches", json={"sketch": BOOT}).json() != early
 
 
+def test_a_studied_model_is_not_studied_again_for_a_first_bank(tiny_model, monkeypatch):
+    monkeypatch.setattr(growing_bank, "_FIRST_SIZE", 64)
+    sizes = []
+
+    def noted(generator, matcher, size):
+        sizes.append(size)
+        return Bank(generator, matcher, size)
+
+    with visiting(model=model_page(tiny_model, sketch_bank=CHUNK)) as client:
+        until(client, "model", lambda about: about["ready"] == CHUNK)
+    monkeypatch.setattr(growing_bank, "Bank", noted)
+    with visiting(model=model_page(tiny_model, sketch_bank=CHUNK)) as client:
+        assert not until(client, "model", lambda about: about["ready"] == CHUNK)["studying"]
+    assert sizes == [CHUNK]
+
+
+def test_stopping_interrupts_the_study(tiny_model, monkeypatch):
+    monkeypatch.setattr(growing_bank, "_FIRST_SIZE", DEFAULT_SIZE)
+    reached, learn, finished = threading.Event(), DoodleMatcher.learn, []
+
+    def watched(matcher, examples):
+        reached.set()
+        finished.append(learn(matcher, examples))
+
+    monkeypatch.setattr(DoodleMatcher, "learn", watched)
+    with visiting(model=model_page(tiny_model)) as client:
+        assert reached.wait(120)
+        assert client.get("model").json()["studying"]
+    assert not finished
+
+
+def test_matches_are_shown_from_drafts_where_there_are_any(tmp_path, monkeypatch):
+    monkeypatch.setattr(matches, "synthesise", lambda *_: pytest.fail("rendered in full"))
+    model = write_mobile(tmp_path / "mobile.pkl")
+    with visiting(model=model_page(model, sketch_bank=CHUNK)) as client:
+        until(client, "model", lambda about: about["ready"])
+        found = client.post("model/matches", json={"sketch": BOOT}).json()
+    assert len(set(found["pictures"])) == 16
+
+
+def test_a_dot_is_like_nothing(client):
+    found = client.post("model/matches", json={"sketch": [[(500, 500)]]}).json()
+    assert found["poor"] and len(found["pictures"]) == 16
+
+
 def test_a_bank_that_fails_says_why(tiny_model, monkeypatch):
     def fail(*_):
         raise MemoryError("no room")
 
     monkeypatch.setattr(Bank, "samples", fail)
-    with visiting(model=model_page(tiny_model)) as client:
+    with visiting(model=model_page(tiny_model, sketch_bank=CHUNK)) as client:
         assert "no room" in until(client, "model", lambda about: about["error"])["error"]
         assert client.post("model/matches", json={"sketch": BOOT}).json()["pictures"] == []
 

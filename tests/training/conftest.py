@@ -5,7 +5,7 @@ from sketch_plugin.training import launch
 
 
 @pytest.fixture
-def tune(tiny_model, sketch_folder, tmp_path):
+def tune(tiny_model, sketch_folder, tmp_path, any_drafts):
     """Runs the paper's method for a few steps, and returns the final pickle."""
     usual = {
         "outdir": tmp_path / "runs",

@@ -1,26 +1,43 @@
 """The fast method, on the bundled model where quality matters and on a tiny one elsewhere."""
 
 import json
+import math
+import re
+from dataclasses import asdict
+from functools import cache
 
 import pytest
 import torch
 from PIL import Image, ImageDraw
 
 import sketch_plugin
-from sketch_plugin import UserError
+from sketch_plugin import UserError, read_report
 from sketch_plugin.demo import BUNDLED_MODEL
+from sketch_plugin.matching import builtin
+from sketch_plugin.matching.settings import Settings
 from sketch_plugin.metrics import look_kept
 from sketch_plugin.models import load_generator
 from sketch_plugin.sampling import render, seeded_inputs
 from tests import tiny
+from tests.matching.thumbnails import Thumbnails
+from torch_utils_ext.networks import Generator
 from torch_utils_ext.pickles import Snapshot
 
 from .test_runs import InterruptAt
 
+BOOT = [(67, 26), (90, 29), (113, 23), (113, 54), (119, 79), (116, 102), (92, 102), (90, 94)]
+BOOT += [(54, 103), (10, 101), (14, 88), (55, 67)]
 OUTLINES = {
     "trousers": [(44, 8), (84, 8), (86, 120), (69, 120), (64, 44), (59, 120), (42, 120)],
     "sneaker": [(8, 84), (12, 72), (52, 60), (72, 44), (94, 52), (116, 46), (120, 84)],
+    "boot": BOOT,
+    "small-boot": [(x * 0.39 + 8, y * 0.39 + 70) for x, y in BOOT],
+    "backward-boot": [(128 - x, y) for x, y in BOOT],
 }
+DOT = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 128 128">'
+    '<rect width="128" height="128" fill="white"/><path d="M40 50h1" stroke="black"/></svg>'
+)
 
 
 @pytest.fixture
@@ -29,25 +46,37 @@ def quick(tune):
 
 
 @pytest.fixture(scope="module")
-def clothes(tmp_path_factory):
-    """Tunes the bundled model to some of the outlines, and returns 300 samples."""
+def tuned_to(tmp_path_factory):
+    """Tunes the bundled model to some of the outlines, or to a "dot", and returns its pickle."""
 
+    @cache
     def run(*names, **options):
         folder = tmp_path_factory.mktemp("outlines")
         for name in names:
+            if name == "dot":
+                (folder / "dot.svg").write_text(DOT)
+                continue
             image = Image.new("L", (128, 128), 255)
             ImageDraw.Draw(image).polygon(OUTLINES[name], outline=0, width=2)
             image.save(folder / f"{name}.png")
-        final = sketch_plugin.train(
+        return sketch_plugin.train(
             outdir=folder / "runs",
             resume=BUNDLED_MODEL,
             sketch_data=folder,
             sketch_bank=3072,
             **options,
         )
-        return samples(final)
 
     return run
+
+
+@pytest.fixture
+def clothes(tuned_to):
+    return lambda *names, **options: samples(tuned_to(*names, **options))
+
+
+def log_of(final):
+    return final.with_name("log.txt").read_text()
 
 
 def samples(model):
@@ -62,6 +91,14 @@ def shares(pictures):
     return (height > 1.6 * width).float().mean(), (width > 1.4 * height).float().mean()
 
 
+def boot_share(pictures):
+    """Of those with a high shaft on the right, a toe on the left, and nothing above the toe."""
+    lit = (pictures.mean(1) > -0.7).float()
+    shaft, toe, above = lit[:, 8:12, 18:27], lit[:, 20:26, 3:12], lit[:, 2:13, 2:12]
+    shaft, toe, above = (part.mean([1, 2]) for part in (shaft, toe, above))
+    return ((shaft > 0.4) & (toe > 0.4) & (above < 0.05)).float().mean()
+
+
 def test_samples_take_the_shape_keep_their_look_and_stay_varied(clothes):
     before, after = samples(BUNDLED_MODEL), clothes("sneaker")
     assert shares(before)[1] < 0.35
@@ -74,6 +111,90 @@ def test_two_unlike_sketches_give_both(clothes):
     assert min(shares(clothes("trousers", "sneaker"))) > 0.3
 
 
+@pytest.mark.parametrize("name", ["boot", "small-boot", "backward-boot"])
+def test_a_boot_gives_boots_at_any_size_place_or_facing(name, tuned_to):
+    final, backward = tuned_to(name), name == "backward-boot"
+    assert boot_share(samples(BUNDLED_MODEL)) < 0.2
+    assert boot_share(samples(final)) > 0.75
+    assert read_report(final)["sketches"][0]["mirrored"] == backward
+    assert ("Mirrored" in log_of(final)) == backward
+
+
+def test_a_stray_dot_is_left_out_and_takes_no_share(tuned_to):
+    final = tuned_to("boot", "dot")
+    report = read_report(final)
+    boot, dot = report["sketches"]
+    assert (boot["left_out"], dot["left_out"], dot["verdict"]) == (False, True, "poor")
+    assert (report["verdict"], report["likeness"]) == (boot["verdict"], boot["likeness"])
+    assert re.search(r"Left out.*: dot$", log_of(final), re.M)
+    assert boot_share(samples(final)) > boot_share(samples(tuned_to("boot"))) - 0.05
+
+
+def test_dots_alone_are_poor(tuned_to):
+    final = tuned_to("dot", sketch_steps=5)
+    assert read_report(final)["verdict"] == "poor"
+    assert "Verdict: poor" in log_of(final)
+
+
+def test_the_report_judges_each_sketch_and_records_the_matcher(tuned_to):
+    final = tuned_to("trousers", "sneaker")
+    report = json.loads(final.with_name("report.json").read_text())
+    assert report == read_report(final) == read_report(str(final.parent))
+    assert [sketch["name"] for sketch in report["sketches"]] == ["sneaker", "trousers"]
+    for judged in (report, *report["sketches"]):
+        assert judged["verdict"] in ("good", "partial")
+    assert all(sketch["likeness"] > sketch["source_likeness"] for sketch in report["sketches"])
+    recorded = {"name": "dinov2", "settings": asdict(Settings()), "bank": 3072}
+    assert recorded.items() <= report["matcher"].items()
+    assert f"Verdict: {report['verdict']}." in log_of(final)
+
+
+def test_a_missing_or_damaged_report_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"report\.json: no such file"):
+        read_report(tmp_path)
+    (tmp_path / "report.json").write_text("{")
+    with pytest.raises(UserError, match=r"report\.json: cannot be read"):
+        read_report(tmp_path)
+
+
+def test_the_log_speaks_of_drafts_and_matches_and_names_one_picture(tuned_to):
+    final = tuned_to("sneaker")
+    log, picture = log_of(final), final.with_name("before-after.png")
+    assert re.search(r"Drafts: .*descriptions from the \d+ px block", log) and "Matches: " in log
+    assert not re.search(r"kimg|loss", log.replace(str(final.parent), ""), re.I)
+    assert f"Look at {picture}" in log
+    Image.open(picture).load()
+
+
+def test_drafts_can_be_turned_off(quick, monkeypatch):
+    monkeypatch.setattr(builtin, "DoodleMatcher", Thumbnails)
+    assert "Drafts: pictures in full; descriptions in full." in log_of(quick(sketch_drafts=False))
+
+
+def test_mobile_stylegan_is_tuned_but_not_refined(quick, tmp_path):
+    model = tiny.write_mobile(tmp_path / "mobile.pkl")
+    with pytest.raises(UserError, match=r"mobile\.pkl: holds no discriminator"):
+        quick(resume=model, kimg=1, sketch_steps=None)
+    assert not (tmp_path / "runs").exists()
+    source, tuned = tiny.weights(model), tiny.weights(quick(resume=model))
+    assert tiny.changed(source, tuned) == {name for name in source if "mapping." in name}
+
+
+@pytest.mark.parametrize("kind", ["flat", "one picture", "one w", "8 px"])
+def test_a_degenerate_model_gives_finite_weights_and_a_verdict(kind, quick, tmp_path):
+    torch.manual_seed(0)
+    size = 8 if kind == "8 px" else tiny.SIZE
+    generator = Generator(8, 0, 12, size, 3, {"num_layers": 2}, {"channel_max": 16})
+    zeroed = {"flat": "torgb.weight", "one picture": "affine.weight", "one w": "fc1.weight"}
+    for name, weight in generator.requires_grad_(False).named_parameters():
+        if kind in zeroed and name.endswith(zeroed[kind]):
+            weight.zero_()
+    (tmp_path / "odd.pkl").write_bytes(Snapshot.of(generator).to_bytes())
+    final = quick(resume=tmp_path / "odd.pkl")
+    assert all(weight.isfinite().all() for weight in tiny.weights(final).values())
+    assert math.isfinite(read_report(final)["likeness"])
+
+
 def test_strength_trades_variety_for_faithfulness(clothes):
     def outline_spread(strength):
         return (clothes("sneaker", sketch_strength=strength).mean(1) > -0.7).float().var(0).mean()
@@ -83,8 +204,8 @@ def test_strength_trades_variety_for_faithfulness(clothes):
 
 def test_a_reference_picture_steers_colour(clothes, tmp_path):
     def brightness(grey):
-        Image.new("RGB", (40, 30), (grey,) * 3).save(tmp_path / "swatch.jpg")
-        pictures = clothes("trousers", sketch_colour=tmp_path / "swatch.jpg")
+        Image.new("RGB", (40, 30), (grey,) * 3).save(swatch := tmp_path / f"{grey}.jpg")
+        pictures = clothes("trousers", sketch_colour=swatch)
         assert shares(pictures)[0] > 0.8
         return pictures[pictures > -0.7].mean()
 

@@ -23,6 +23,7 @@ from sketch_plugin.matching.bank import Bank
 from sketch_plugin.training import runner
 from sketch_plugin.training.directory import RunDirectory
 from sketch_plugin.training.fast import method as fast
+from sketch_plugin.training.fast import surrogate
 from tests import tiny
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="bit-equal runs need the CPU")
@@ -43,6 +44,7 @@ def eventful(monkeypatch):
     monkeypatch.setattr(runner, "_TICK_IMAGES", 12)
     monkeypatch.setattr(runner, "_STATE_INTERVAL_S", 0)
     monkeypatch.setattr(fast, "FIT_STEPS", 5)
+    monkeypatch.setattr(surrogate, "_STEPS", 20)
 
 
 def contents(run):
@@ -219,6 +221,17 @@ def test_one_flipped_bit_in_the_state_is_noticed(tune):
     state.write_bytes(data)
     with pytest.raises(UserError, match="is damaged"):
         sketch_plugin.train(resume=state.parent, sketch_steps=5)
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[: len(data) // 2]])
+def test_damaged_strokes_are_named_and_the_advice_works(damage, tune):
+    strokes = tune(**{**METHODS["fast"], "sketch_steps": 1}).with_name("strokes.npz")
+    strokes.write_bytes(damage(strokes.read_bytes()))
+    with pytest.raises(UserError, match=r"strokes\.npz: is damaged; delete it"):
+        sketch_plugin.train(resume=strokes.parent, sketch_steps=2)
+    strokes.unlink()
+    report = sketch_plugin.read_report(sketch_plugin.train(resume=strokes.parent, sketch_steps=2))
+    assert [sketch["name"] for sketch in report["sketches"]] == ["box0", "box1", "box2"]
 
 
 def test_a_console_that_lacks_the_paths_letters(tune, tmp_path, monkeypatch):

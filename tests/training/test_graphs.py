@@ -76,10 +76,10 @@ def test_every_extractor_can_be_replayed(name, tune, tmp_path, recordings):
     assert "_flattened" in recordings
 
 
-def test_the_fast_method_replays_its_bank_and_fits(tune, tmp_path, recordings):
+def test_the_fast_method_replays_its_fits(tune, tmp_path, recordings):
     model = tiny.write_model(tmp_path / "classes.pkl", c_dim=3)
-    tune(resume=model, sketch_method="fast", sketch_bank=1024, sketch_steps=9, sketch_class=1)
-    assert {"_described", "step", "_step"} <= set(recordings)
+    tune(resume=model, sketch_method="fast", sketch_bank=256, sketch_steps=9, sketch_class=1)
+    assert {"step", "_step"} <= set(recordings)
 
 
 def test_a_strangers_loss_term_runs_at_every_step(tune, recordings):

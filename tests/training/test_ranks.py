@@ -1,9 +1,9 @@
 """Several processes on one run, through gloo."""
 
 import os
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,7 +73,12 @@ def test_a_dead_rank_ends_the_run_with_an_error(tune, tmp_path):
         tune(gpus=2, plugins=[Watched(tmp_path, fatal_step=1)])
 
 
-def test_torchrun_shares_the_bank(tune, tiny_model, sketch_folder, tmp_path):
+def test_torchrun_shares_the_bank(tune, tiny_model, sketch_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKETCHGAN_CACHE_DIR", str(tmp_path / "own"))
+    one = tune(sketch_method="fast", sketch_bank=768, fp32=True)
+    # Points compare only under one study, whose last bits vary with the number of threads.
+    (study,) = tmp_path.glob("own/banks/*/study.npz")
+    shutil.copytree(study.parent, tmp_path / "cache" / "banks" / study.parent.name)
     flags = [
         f"--resume={tiny_model}",
         f"--sketch-data={sketch_folder}",
@@ -100,17 +105,11 @@ def test_torchrun_shares_the_bank(tune, tiny_model, sketch_folder, tmp_path):
     subprocess.run([*command, "--fp32=1"], env=environment, check=True, timeout=600)
     (two,) = (tmp_path / "two").glob("*/network-final.pkl")
     assert "in each of 2 processes" in (two.parent / "log.txt").read_text()
-    one = tune(sketch_method="fast", sketch_bank=768, fp32=True)
-    shared, own = (
-        sorted(folder.glob("banks/*/0*.npz"))
-        for folder in (tmp_path / "cache", Path(os.environ["SKETCHGAN_CACHE_DIR"]))
-    )
+    shared, own = (sorted(tmp_path.glob(f"{name}/banks/*/0*.npz")) for name in ("cache", "own"))
     assert len(shared) == 3
     assert tiny.changed(tiny.weights(tiny_model), tiny.weights(two)) == tiny.changed(
         tiny.weights(tiny_model), tiny.weights(one)
     )
     for path in shared:
         (twin,) = (other for other in own if other.parts[-2:] == path.parts[-2:])
-        np.testing.assert_allclose(
-            np.load(path)["drawn/ink"], np.load(twin)["drawn/ink"], atol=1e-3
-        )
+        np.testing.assert_allclose(np.load(path)["points"], np.load(twin)["points"], atol=1e-3)

@@ -30,13 +30,14 @@ def test_what_a_run_leaves(tune):
     assert {path.name for path in run.iterdir()} - {".lock"} == {
         *("training_options.json", "log.txt", "stats.jsonl", "training-state.pt", "source.pkl"),
         *("reals.png", "fakes_init.png", "fakes000000.png", "sketches000000.png", "sketches"),
-        *("network-snapshot-000000.pkl", "network-final.pkl"),
+        *("network-snapshot-000000.pkl", "network-final.pkl", "strokes.npz", "before-after.png"),
     }
     assert Image.open(run / "sketches" / "000002-box2.png").size == (16, 16)
     options = json.loads((run / "training_options.json").read_text())
     paper = {"gamma": 10, "batch": 4, "sketch_image_reg": 0.7, "ema_kimg": 0, "metrics": []}
     assert paper.items() <= options.items()
     assert tiny.statistics(run)[-1]["Progress/kimg"]["mean"] == pytest.approx(0.012)
+    assert f"Look at {run / 'before-after.png'}" in (run / "log.txt").read_text()
     assert f"--network {run / 'network-final.pkl'}" in (run / "log.txt").read_text()
     assert tune().parent.name.startswith("00001-")
 
@@ -143,6 +144,7 @@ def test_photos_alone_with_the_synthesis_frozen(tune, tiny_model, photo_folder):
     final = tune(sketch_data=None, sketch_method=None, data=photo_folder, freeze_synthesis=True)
     source = tiny.weights(tiny_model)
     assert tiny.changed(source, tiny.weights(final)) == {n for n in source if "mapping." in n}
+    assert final.with_name("before-after.png").is_file()
     assert Snapshot.read(final).contents["training_set_kwargs"]["path"] == str(photo_folder)
 
 
@@ -167,6 +169,7 @@ def test_pretraining_learns_from_photos_of_any_size(tmp_path):
         ({"outdir": None}, "--outdir"),
         ({"sketch_method": "magic"}, "no 'magic'"),
         ({"sketch_extractor": "magic"}, "magic"),
+        ({"sketch_method": "fast", "sketch_matcher": "magic"}, "no 'magic'; choose from dinov2"),
         ({"metrics": "fid50k_full"}, "--metrics"),
         ({"data": "nowhere"}, "nowhere: no such"),
         ({"sketch_data": "nowhere"}, "nowhere"),

@@ -12,9 +12,10 @@ function verdict({ poor, mirrored, pictures }) {
   return pictures.length ? "Pick a sample to trace over it." : "";
 }
 
-function bankStatus({ ready, total }) {
+function bankStatus({ ready, total, studying }) {
   const [have, want] = [ready, total].map((count) => count.toLocaleString("en"));
   if (ready === total) return `of ${want}`;
+  if (studying) return ready ? `of a first ${have}; still studying the model…` : "Studying the model…";
   return ready ? `Still sampling: ${have} of ${want} so far` : "Making the first samples…";
 }
 
