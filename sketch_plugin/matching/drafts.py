@@ -154,7 +154,7 @@ class Drafts:
     def _learn_pictures(self, w: Tensor, blocks: list[int]) -> Chunk:
         w, seen = w[:_FULL_PICTURES], round(_FULL_PICTURES * (1 - _UNSEEN_SHARE))
         if not blocks:
-            return _earliest([], lambda block: ({}, 0))
+            return _no_readout()
         true = torch.cat([*self._full_pictures(w)]).clamp(-1, 1)
 
         def tried(block: int) -> tuple[Chunk, float]:
@@ -191,4 +191,8 @@ def _earliest(blocks: list[int], tried: Callable[[int], tuple[Chunk, float]]) ->
         logger.debug("A readout from the %d px block agrees by %.3f.", _size(block), agreement)
         if agreement >= GOOD_ENOUGH:
             return readout | {"block": torch.tensor(block), "agreement": torch.tensor(agreement)}
+    return _no_readout()
+
+
+def _no_readout() -> Chunk:
     return {"block": torch.tensor(IN_FULL), "agreement": torch.tensor(1.0)}

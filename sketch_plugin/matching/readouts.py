@@ -88,10 +88,8 @@ def fit_descriptions(features: Tensor, w: Tensor, description: Description) -> C
     with torch.enable_grad():
         for lr in _PEAK_LR * one_cycle(_EPOCHS * count // _BATCH, device):
             rows = torch.randint(count, [_BATCH], generator=rng).to(device)
-            (
-                F.mse_loss(_patches(readout, features[rows]), targets[rows])
-                / readout["spread"] ** 2
-            ).backward()
+            error = F.mse_loss(_patches(readout, features[rows]), targets[rows])
+            (error / readout["spread"] ** 2).backward()
             adam.step(lr)
     readout = {name: values.detach() for name, values in readout.items()}
     patches = torch.cat([_patches(readout, part) for part in features.split(64)])
