@@ -50,8 +50,10 @@ def _cropped(photo: Image.Image) -> np.ndarray:
 def _padded(photo: Image.Image) -> np.ndarray:
     """Whole and centred, as its sketch's canvas is."""
     pixels = np.asarray(ImageOps.contain(photo, (_SIZE_PX, _SIZE_PX), Image.Resampling.LANCZOS))
-    spare = [_SIZE_PX - side for side in pixels.shape[:2]]
-    return np.pad(pixels, [*((s // 2, s - s // 2) for s in spare), (0, 0)], "edge")
+    # One flat colour: repeated edge pixels would make streaks, which read as lines.
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    colour = tuple(int(level) for level in np.median(border, 0))
+    return np.asarray(ImageOps.pad(Image.fromarray(pixels), (_SIZE_PX, _SIZE_PX), color=colour))
 
 
 class _Gallery:

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sketch_plugin.extractors import Extractor
-from sketch_plugin.matching.lines import boxed, ink_of, stroke_directions
 from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.metrics.chamfer import Chamfer
+from sketch_plugin.metrics.strokes import stroke_maps, stroke_match
 from sketch_plugin.pictures import to_signed
 
 SCORES = ("sketch_match", "sketch_chamfer")
@@ -41,20 +41,16 @@ class Closeness:
         return self._chamfer(extracted).amin(1) * (100 / extracted.shape[-1])
 
     def match(self, extracted: Tensor) -> Tensor:
-        """[N] up to 1: the cosine between maps of stroke direction, averaged over the sketch as
-        drawn and as stretched to its box. It forgives a hand's wrong proportions; chamfer does not.
+        """[N] from 0 to 1: how much of each has a like stroke nearby in the other, the worst parts
+        counting most. It forgives a hand's wrong proportions; chamfer does not.
         """
-        return (self._edges(extracted) @ self._drawn_edges.T).amax(1)
+        return stroke_match(stroke_maps(extracted), self._drawn_maps)
 
     def __call__(self, pictures: Tensor) -> Tensor:
         """[N, 2]: both, as `SCORES` names them."""
         extracted = self.extract(pictures)
         return torch.stack([self.match(extracted), self.chamfer(extracted)], 1)
 
-    def _edges(self, sketches: Tensor) -> Tensor:
-        ink = ink_of(sketches)
-        return F.normalize(torch.cat([stroke_directions(ink), stroke_directions(boxed(ink))], 1))
-
     @cached_property
-    def _drawn_edges(self) -> Tensor:
-        return torch.cat([self._edges(part) for part in self._drawn.split(64)])
+    def _drawn_maps(self) -> Tensor:
+        return torch.cat([*map(stroke_maps, self._drawn.split(64))])
