@@ -21,7 +21,10 @@ def studio(*options: object, port: int = 0) -> Iterator[str]:
     command = [*SKETCHGAN, "studio", "--no-browser", "--port", str(port), *map(str, options)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield re.search(r"http://\S+", process.stdout.readline())[0]
+            address = re.search(r"http://\S+", process.stdout.readline() if process.stdout else "")
+            if not address:
+                raise RuntimeError("the studio did not start")
+            yield address[0]
         finally:
             process.terminate()
 
@@ -37,6 +40,7 @@ def on_screen(page: Page, stroke: Stroke) -> Stroke:
     """From the canvas's own coordinates, 0 to 1000."""
     page.locator("#canvas").scroll_into_view_if_needed()
     box = page.locator("#canvas").bounding_box()
+    assert box, "the canvas is hidden"
     scale = box["width"] / 1000
     return [(box["x"] + x * scale, box["y"] + y * scale) for x, y in stroke]
 

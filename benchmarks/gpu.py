@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -55,7 +56,10 @@ def main(
     }
     if wheel:
         sketches = ["--sketch-data", sketch_data] if sketch_data else []
-        stages["mobile"] = ["benchmarks.mobile", wheel], "", "--rounds 1"
+        if "mobile" in only or find_spec("openvino"):
+            stages["mobile"] = ["benchmarks.mobile", wheel], "", "--rounds 1"
+        elif not only:
+            click.echo("Leaving out the mobile stage, whose peer is missing: pip install openvino")
         stages["mobile-finish"] = (
             ["benchmarks.finish", "--network", wheel, *sketches],
             "",

@@ -70,9 +70,9 @@ def make(faces_zip: Path, count: int, seed: int) -> tuple[np.ndarray, np.ndarray
     mask = np.clip((_FACE / 2 - radius) / 2, 0, 1)[..., None]
     photos, poses = [], []
     for _ in range(count):
-        pose, face = random_pose(rng), faces[rng.integers(len(faces))][0].transpose(1, 2, 0)
-        layer = np.concatenate([face[:, :: rng.choice([1, -1])] * mask, mask], 2, dtype=np.float32)
-        layer = cv2.warpAffine(layer, placement(pose, _FACE, _CANVAS), (_CANVAS, _CANVAS))
+        pose, face = random_pose(rng), faces[int(rng.integers(len(faces)))][0].transpose(1, 2, 0)
+        cut = np.concatenate([face[:, :: rng.choice([1, -1])] * mask, mask], 2, dtype=np.float32)
+        layer = cv2.warpAffine(cut, placement(pose, _FACE, _CANVAS), (_CANVAS, _CANVAS))
         scene = layer[..., :3] + (1 - layer[..., 3:]) * _clutter(rng).astype(np.float32)
         photos.append(cv2.resize(scene, (SIZE, SIZE), interpolation=cv2.INTER_AREA))
         poses.append(pose)

@@ -37,7 +37,7 @@ _STOPWATCH = """() => addEventListener("pointerup", ({ timeStamp }) => {
 
 def _strokes(outline: str) -> list[Stroke]:
     """One for each side."""
-    corners = [tuple(map(float, corner.split(","))) for corner in outline.split()]
+    corners = [(float(x), float(y)) for x, y in (corner.split(",") for corner in outline.split())]
     return list(zip(corners, corners[1:] + corners[:1], strict=True))
 
 
@@ -60,7 +60,7 @@ def _latencies_ms(page: Page) -> list[float]:
 def main(network: str, face: Path | None, banks: list[int]) -> None:
     if not CHROMIUM:
         raise click.ClickException("needs Chromium: put chromium on PATH")
-    cases = {
+    cases: dict[str, tuple[tuple[object, ...], str]] = {
         f"{Path(network).name}, bank of {size:,}": (
             ("--network", network, "--sketch-bank", size),
             f"#bank:text-is('of {size:,}')",

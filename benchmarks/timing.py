@@ -43,7 +43,7 @@ def machine() -> str:
     return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
 
 
-def measured(command: list) -> tuple[float, float]:
+def measured(command: list[str]) -> tuple[float, float]:
     """The whole command's seconds, and its peak resident gigabytes."""
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

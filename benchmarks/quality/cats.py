@@ -22,7 +22,7 @@ from sketch_plugin.sketches.drawing import FITTED_SPAN
 
 # Name: its half, the pose that is drawn, and the range of each part of a pose that counts as a hit.
 # An "extra" pose is open, but left out unless asked for.
-POSES = {
+POSES: dict[str, tuple[str, Pose, dict[str, tuple[float, float]]]] = {
     "tilted left": ("open", Pose(28, 0.5, 0.5, 0.85), {"roll": (10, 90), "zoom": (0.72, 2)}),
     "tilted right": ("extra", Pose(-28, 0.5, 0.5, 0.85), {"roll": (-90, -10), "zoom": (0.72, 2)}),
     "small, top left": (
