@@ -8,7 +8,6 @@ from torch import Tensor
 from sketch_plugin.matching.bank import MOST_EXAMPLES
 from sketch_plugin.matching.drafts import reduced
 from sketch_plugin.matching.protocol import Examples, Matcher
-from sketch_plugin.matching.selection import spread_sample
 from sketch_plugin.pictures import to_levels
 
 
@@ -19,6 +18,6 @@ def photo_reader(
 
     `pictures` yields batches in [-1, 1] for a list of their numbers.
     """
-    some = spread_sample(list(range(count)), MOST_EXAMPLES)
+    some = torch.linspace(0, count - 1, min(count, MOST_EXAMPLES)).round().long().tolist()
     matcher.learn(Examples(torch.cat([to_levels(reduced(p)).cpu() for p in pictures(some)])))
     return lambda photos: matcher.embed(matcher.describe(reduced(photos)))

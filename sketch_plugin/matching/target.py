@@ -20,6 +20,8 @@ _CUT, _SLACK = 0.8, 8.0
 _CUT_RANGE = 0.4
 # Of a sketch that is left out: its strokes' length in widths of the frame, or its likeness.
 _LEAST_STROKES, _STRAY_LIKENESS = 0.1, -1.5
+# Unless another is this like the model, they stand or fall together.
+_FOUND_LIKENESS = 0.5
 _BEST_SHARE = 0.01
 
 
@@ -61,7 +63,7 @@ class Target:
         best = scores.topk(max(int(len(scores) * _BEST_SHARE), 4), 0).indices
         self.reachable = typical_likeness(query.likeness(self._known).gather(0, best))
         self.slight = torch.tensor([_length(drawing) < _LEAST_STROKES for drawing in self.drawings])
-        any_found = (self.reachable[~self.slight] >= 0).any()
+        any_found = (self.reachable[~self.slight] >= _FOUND_LIKENESS).any()
         self.left_out = self.slight | (any_found & (self.reachable < _STRAY_LIKENESS))
         self.left_out &= not self.left_out.all()
         kept = ~self.left_out

@@ -19,7 +19,7 @@ class Surrogate(nn.Module):
     def __init__(self, w: Tensor, scores: Tensor, shapes: Tensor, replayed: Replayer) -> None:
         super().__init__()
         # One scale for all directions: whitening would blow up those that the synthesis ignores.
-        self.centre, self.spread = w.mean(0), w.var(0).mean().sqrt()
+        self.centre, self.spread = w.mean(0), w.var(0).mean().sqrt() + 1e-6
         self.score_count = scores.shape[1]
         targets = torch.cat([scores, shapes], 1)
         self.layers = nn.Sequential(
