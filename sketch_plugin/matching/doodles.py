@@ -18,6 +18,7 @@ from sketch_plugin.extractors.contour import Contour, crests, opponent_colours
 from sketch_plugin.matching.dino import resized
 from sketch_plugin.matching.settings import Settings
 from sketch_plugin.pictures import to_rgb, to_signed
+from sketch_plugin.progress import allow_stop
 
 _PX, _BATCH = 96, 32
 # All of a doodle's strokes together, in widths of the frame.
@@ -44,6 +45,7 @@ def doodled(
     """
     rng, batches = np.random.default_rng(0), []
     for rows in torch.arange(len(pictures)).split(_BATCH):
+        allow_stop()
         guides = None if parts is None else settings.parts_weight * _guides(parts[rows])
         batches.append(_maps(pictures[rows], subjects[rows], guides))
     maps = torch.cat(batches)
@@ -53,6 +55,7 @@ def doodled(
     for (manner, chosen), (*edges, subject, grey) in product(
         enumerate([_strongest, _longest]), maps.numpy()
     ):
+        allow_stop()
         ink_px = _PX * _LEAST_INK * (_MOST_INK / _LEAST_INK) ** rng.uniform()
         strokes = _strokes(chosen(edges[manner] * skeletonize(edges[manner] > 0), ink_px), rng)
         if strokes and rng.uniform() < settings.shaded_share:
