@@ -25,7 +25,7 @@ _MODULES = {
     "scipy": "scipy.ndimage",
 }
 # What `trusted` needs to know besides the name: these are the variants for StyleGAN2's filter.
-_VARIANTS = {"fir": (1, 1, 4, 0), "between": (4,)}
+_VARIANTS = {"fir": (1, 1, 4, 0), "between": (4,), "depthwise": (True,)}
 
 
 class Finding(NamedTuple):

@@ -16,6 +16,7 @@ from sketch_plugin.cli import main
 from sketch_plugin.converting import convert
 from sketch_plugin.demo import BUNDLED_MODEL, BUNDLED_SKETCHES
 from tests import tiny
+from tests.formats import mobile_samples
 from tests.host.processes import IMITATION, copy_checkout
 
 from .test_pages import PAGES, blocks
@@ -82,6 +83,9 @@ def users_files(tmp_path_factory):
         shutil.copyfile(BUNDLED_MODEL, home / name)
     convert(str(BUNDLED_MODEL), str(home / "netG.pth"), dest_discriminator=str(home / "netD.pth"))
     shutil.copytree(BUNDLED_SKETCHES / "boots", home / "my-sketches")
+    shutil.copytree(PAGES[0].parent / "examples" / "hats", home / "examples" / "hats")
+    wheel = mobile_samples.zipped(mobile_samples.wheel_files(tiny.mobile()))
+    (home / "random_face-2021.7.21.1-py3-none-any.whl").write_bytes(wheel)
     photos = tiny.write_photos(home / "photos", size=32)
     shutil.make_archive(str(photos), "zip", photos)
     shutil.copyfile(photos / "0.png", home / "photo.jpg")

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _SHOWN_SKETCHES, _NEAREST, _JUDGED = 8, 8, 256
 _MEANINGS = {
-    "good": "The samples are like what was drawn.",
+    "good": "The samples are the kind of thing that was drawn; check the details by eye.",
     "partial": "The samples are the nearest that this model has, without some of what was drawn.",
     "poor": "This model makes nothing much like what was drawn; the samples are its nearest.",
 }
