@@ -168,7 +168,7 @@ class DoodleMatcher(Matcher):
         targets = description.patches[..., :-4].repeat(2, 1, 1)
         state["to meaning"] = ridge(tokens, targets, settings.ridge)
         self._learn_looks(tokens)
-        state |= framing.learn_framing(ink, tokens @ state["doodle axes"], warps, settings.ridge)
+        state |= framing.learn_framing(ink, tokens @ state["doodle axes"], warps)
         state["doodle lines mean"] = stroke_directions(boxed(ink)).mean(0)
         state["drawn layout mean"] = drawn_layout(ink).mean(0) / self._layout_units
 
@@ -213,12 +213,15 @@ class DoodleMatcher(Matcher):
         from_look = (meaning.flatten(1) * look).sum(1, keepdim=True) * look
         meaning = self._damped(meaning - state["look discount"] * from_look.view_as(meaning))
         meaning = meaning * meaning.norm(dim=2, keepdim=True) ** self.settings.sharpness
-        lines = stroke_directions(boxed(ink)) - state["doodle lines mean"]
         return _Reading(
             F.normalize(meaning.flatten(1) @ state["meaning axes"]),
-            F.normalize(lines @ state["line axes"]),
+            self._drawn_lines(ink),
             self._drawn_layout(ink),
         )
+
+    def _drawn_lines(self, ink: Tensor) -> Tensor:
+        lines = stroke_directions(boxed(ink)) - self.state["doodle lines mean"]
+        return F.normalize(lines @ self.state["line axes"])
 
     def _drawn_layout(self, ink: Tensor) -> Tensor:
         return drawn_layout(ink) / self._layout_units - self.state["drawn layout mean"]
@@ -244,7 +247,9 @@ class DoodleMatcher(Matcher):
         state, settings = self.state, self.settings
         draw = partial(penned, most_ink=settings.most_ink)
         strokes = [drawing.segments for drawing in drawings]
-        mirrored = framing.faces_wrong_way(state, ink_of(draw(strokes)), settings.turning)
+        ink, (_, known_lines) = ink_of(draw(strokes)), self._appearance(state["points"])
+        both_ways = self._drawn_lines(ink), self._drawn_lines(ink.flip(3))
+        mirrored = framing.faces_wrong_way(known_lines, *both_ways, settings.turning)
         pairs = zip(strokes, mirrored, strict=True)
         strokes = [framing.turned(segments) if turn else segments for segments, turn in pairs]
         ink = ink_of(draw(strokes))
@@ -273,10 +278,14 @@ class DoodleMatcher(Matcher):
             lambda points: (likeness.similarity(linear, points) - poor) / (good - poor),
         )
 
+    def _appearance(self, points: Tensor) -> tuple[Tensor, ...]:
+        """Their meaning, and their lines."""
+        widths = [self.state[f"{name} axes"].shape[1] for name in ("meaning", "line")]
+        return points[:, : sum(widths)].split(widths, 1)
+
     def _with_feedback(self, reading: _Reading) -> _Reading:
-        matches = self.state["points"][self._best(reading)].mean(0)
-        first, weight = reading.meaning.shape[1], self.settings.feedback
-        meaning, lines = matches[:, :first], matches[:, first : first + reading.lines.shape[1]]
+        meaning, lines = self._appearance(self.state["points"][self._best(reading)].mean(0))
+        weight = self.settings.feedback
         return reading._replace(
             meaning=reading.meaning + weight * F.normalize(meaning),
             lines=reading.lines + weight * F.normalize(lines),

@@ -9,18 +9,13 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.matching.cache import Chunk
-from sketch_plugin.matching.linear import principal_axes, ridge
-from sketch_plugin.matching.lines import bounding_box, boxed, stroke_directions
+from sketch_plugin.matching.linear import ridge
+from sketch_plugin.matching.lines import bounding_box, stroke_directions
 
 _RARE = 0.04
 # A fit gives cautious answers, and people slip further than doodles do.
 _UNDONE = 1.6
-_FACING_AXES, _WARP_PENALTY = 24, 0.2
-
-
-def _lopsidedness(ink: Tensor) -> Tensor:
-    ink = boxed(ink)
-    return stroke_directions(ink) - stroke_directions(ink.flip(3))
+_WARP_PENALTY = 0.2
 
 
 def _signs(ink: Tensor, tokens: Tensor) -> Tensor:
@@ -28,7 +23,7 @@ def _signs(ink: Tensor, tokens: Tensor) -> Tensor:
     return torch.cat([tokens.flatten(1) / 6, 1.5 * stroke_directions(ink)], 1)
 
 
-def learn_framing(ink: Tensor, tokens: Tensor, warps: Tensor, penalty: float) -> Chunk:
+def learn_framing(ink: Tensor, tokens: Tensor, warps: Tensor) -> Chunk:
     centres, sizes = bounding_box(ink)
     # As they lay before the warp: a slip of the hand is not variety of the model's.
     centres = (centres - 0.5 - warps[:, 2:]) / warps[:, :2].exp() + 0.5
@@ -36,28 +31,12 @@ def learn_framing(ink: Tensor, tokens: Tensor, warps: Tensor, penalty: float) ->
     usual = torch.cat([centres, spans], 1).quantile(torch.tensor([_RARE, 1 - _RARE]), dim=0)
     # A doodle may leave out its subject's rim, so no size is too large that fits the frame.
     usual[1, 2] = 1
-    signs, lopsidedness = _signs(ink, tokens), _lopsidedness(ink)
-    to_facing = _facing_reader(lopsidedness, penalty)
+    signs = _signs(ink, tokens)
     return {
         "usual boxes": usual,
         "signs mean": signs.mean(0),
         "to warp": ridge(signs - signs.mean(0), warps, _WARP_PENALTY),
-        "to facing": to_facing,
-        # A model may favour one side and still have the other.
-        "most backward": (lopsidedness @ to_facing).quantile(_RARE),
     }
-
-
-def _facing_reader(lopsidedness: Tensor, penalty: float) -> Tensor:
-    """Gives about 1 for a doodle that cannot be a mirror image, and 0 where either way occurs."""
-    axes, _ = principal_axes(lopsidedness, _FACING_AXES)
-    first, second = (
-        (lopsidedness @ axes).view(2, 2, -1, axes.shape[1]).transpose(0, 1).flatten(1, 2)
-    )
-    reader = ridge(first, torch.ones(len(first), 1), penalty)
-    # Scaled by how it does on other pictures' doodles, which leaves nothing of a chance fit.
-    said = second @ reader
-    return axes @ reader * (said.mean() / (said.square().mean() + 0.05)).clamp(min=0)
 
 
 def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> list[np.ndarray]:
@@ -68,11 +47,16 @@ def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> lis
     return [(segments - old[:2]) * (new[2] / old[2]) + new[:2] for segments, old, new in pairs]
 
 
-def faces_wrong_way(state: Chunk, ink: Tensor, sureness: float) -> Tensor:
-    """[N]: whether the model has such a thing only the other way round."""
-    return (_lopsidedness(ink) @ state["to facing"])[:, 0] < state["most backward"].clamp(
-        max=-sureness
+def faces_wrong_way(pictures: Tensor, drawn: Tensor, mirrored: Tensor, most: float) -> Tensor:
+    """[K]: whether the model has such a thing only the other way round. All are unit vectors.
+
+    Of the pictures nearest to a drawing or to its mirror image, the drawing has about half where a
+    model faces both ways, and under `most` where it does not.
+    """
+    nearest = torch.cat([pictures @ drawn.T, pictures @ mirrored.T]).topk(
+        max(len(pictures) // 32, 12), 0
     )
+    return (nearest.indices < len(pictures)).float().mean(0) < most
 
 
 def turned(segments: np.ndarray) -> np.ndarray:

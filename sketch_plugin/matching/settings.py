@@ -30,8 +30,8 @@ class Settings:
 
     feedback: float = 1.0
     """How much a sketch's best matches, which are free of the user's hand, add to it."""
-    turning: float = 0.15
-    """How sure it must be, from 0 to 1, that a drawing faces the wrong way."""
+    turning: float = 0.2
+    """A drawing is mirrored if, against its mirror image, it has less of the nearest pictures."""
     layout_weight: float = 3.0
     """That of place, size and lean, on a model whose subjects roam the frame."""
     place_error: float = 0.09

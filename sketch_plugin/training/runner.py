@@ -103,8 +103,6 @@ class Runner:
                 elif self.step < total:
                     raise KeyboardInterrupt
         final = self.directory.final
-        self.method.finish(self.method.for_snapshot(), self.directory.path)
-        logger.info("Look at %s", self.previews.save_comparison())
         self.run.hook.sketchgan_run_finished(run=self.run, path=final)
         classes = ["--class", str(config.sketch_class or 0)] if self.method.generator.c_dim else []
         use = ("--network", str(final), "--seeds", "0-15", *classes, "--outdir", "out")
@@ -194,6 +192,9 @@ class Runner:
             copy_atomically(path, self.directory.final)
         try:
             self.previews.save(generator, self.step * run.config.batch // 1000)
+            if self.step == run.config.total_steps:
+                self.method.finish(generator, self.directory.path)
+                logger.info("Look at %s", self.previews.save_comparison())
         finally:  # Last, since a continued run writes nothing that is older than its state.
             self._save_state()
         run.hook.sketchgan_snapshot_saved(run=run, step=self.step, path=path)
