@@ -250,6 +250,7 @@ class DoodleMatcher(Matcher):
         ink, (_, known_lines) = ink_of(draw(strokes)), self._appearance(state["points"])
         both_ways = self._drawn_lines(ink), self._drawn_lines(ink.flip(3))
         mirrored = framing.faces_wrong_way(known_lines, *both_ways, settings.turning)
+        mirrored |= framing.against_the_one_way(state, ink)
         pairs = zip(strokes, mirrored, strict=True)
         strokes = [framing.turned(segments) if turn else segments for segments, turn in pairs]
         ink = ink_of(draw(strokes))

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from sketch_plugin.matching.cache import Chunk
-from sketch_plugin.matching.linear import ridge
-from sketch_plugin.matching.lines import bounding_box, stroke_directions
+from sketch_plugin.matching.linear import principal_axes, ridge
+from sketch_plugin.matching.lines import bounding_box, boxed, stroke_directions
 
 _RARE = 0.04
 # A fit gives cautious answers, and people slip further than doodles do.
 _UNDONE = 1.6
-_WARP_PENALTY = 0.2
+_WARP_PENALTY, _FACING_AXES = 0.2, 24
 
 
 def _signs(ink: Tensor, tokens: Tensor) -> Tensor:
@@ -36,7 +36,25 @@ def learn_framing(ink: Tensor, tokens: Tensor, warps: Tensor) -> Chunk:
         "usual boxes": usual,
         "signs mean": signs.mean(0),
         "to warp": ridge(signs - signs.mean(0), warps, _WARP_PENALTY),
+        "one way": _one_way(_lopsidedness(ink)),
     }
+
+
+def _lopsidedness(ink: Tensor) -> Tensor:
+    ink = boxed(ink)
+    return stroke_directions(ink) - stroke_directions(ink.flip(3))
+
+
+def _one_way(lopsidedness: Tensor) -> Tensor:
+    """The side that all but a rare few doodles are on, or zeros if there is none."""
+    axes, _ = principal_axes(lopsidedness, _FACING_AXES)
+    side = axes @ ridge(lopsidedness @ axes, torch.ones(len(lopsidedness), 1), 0.03)[:, 0]
+    return side * ((lopsidedness @ side).quantile(_RARE) > 0)
+
+
+def against_the_one_way(state: Chunk, ink: Tensor) -> Tensor:
+    """[K]: whether all of the model's subjects face one way, and this drawing the other."""
+    return _lopsidedness(ink) @ state["one way"] < 0
 
 
 def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> list[np.ndarray]:
@@ -48,7 +66,7 @@ def into_usual_box(state: Chunk, drawings: list[np.ndarray], ink: Tensor) -> lis
 
 
 def faces_wrong_way(pictures: Tensor, drawn: Tensor, mirrored: Tensor, most: float) -> Tensor:
-    """[K]: whether the model has such a thing only the other way round. All are unit vectors.
+    """[K]: whether the model has this one thing only the other way round. All are unit vectors.
 
     Of the pictures nearest to a drawing or to its mirror image, the drawing has about half where a
     model faces both ways, and under `most` where it does not.
